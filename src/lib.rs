@@ -1,1 +1,6 @@
 //! A post-link layout optimizer.
+
+pub mod address;
+pub mod cli;
+pub mod output;
+pub mod perf;

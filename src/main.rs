@@ -1,1 +1,5 @@
-fn main() {}
+//! The `hotblocks` command.
+
+fn main() -> std::process::ExitCode {
+    hotblocks::cli::main()
+}

@@ -1,0 +1,86 @@
+//! Replaces output files atomically, so that a failure leaves the earlier ones untouched.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, Seek, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use tempfile::NamedTempFile;
+
+/// The next contents of a file. Dropping it without [`Draft::commit`] changes nothing.
+pub struct Draft {
+    path: PathBuf,
+    temporary: NamedTempFile,
+    /// A device or a pipe, such as `/dev/stdout`, is written to instead of being replaced.
+    is_stream: bool,
+}
+
+impl Draft {
+    /// Starts an empty draft of `path`. A symbolic link is followed, and an existing file keeps its permissions.
+    pub fn new(path: &Path) -> Result<Draft> {
+        let existing = fs::metadata(path).ok();
+        ensure!(!existing.as_ref().is_some_and(|found| found.is_dir()), "{} is a folder; name a file", path.display());
+        if existing.as_ref().is_some_and(|found| !found.is_file()) {
+            return Ok(Draft { path: path.into(), temporary: NamedTempFile::new()?, is_stream: true });
+        }
+        let target = resolve(path);
+        let temporary = tempfile::Builder::new()
+            .prefix(".hotblocks")
+            .permissions(Permissions::from_mode(0o666))
+            .tempfile_in(target.parent().unwrap_or(Path::new(".")))
+            .map_err(|error| io::Error::from(error.kind()))
+            .with_context(|| format!("cannot write {}; choose a writable folder that exists", path.display()))?;
+        if let Some(found) = existing {
+            temporary.as_file().set_permissions(found.permissions())?;
+        }
+        Ok(Draft { path: target, temporary, is_stream: false })
+    }
+
+    /// The file to write the contents into.
+    pub fn file(&mut self) -> &mut File {
+        self.temporary.as_file_mut()
+    }
+
+    /// Puts the draft in the file's place.
+    pub fn commit(mut self) -> Result<()> {
+        let outcome = if self.is_stream {
+            self.temporary.rewind()?;
+            File::options()
+                .append(true)
+                .open(&self.path)
+                .and_then(|mut to| io::copy(&mut self.temporary, &mut to))
+                .map(drop)
+        } else {
+            self.temporary.persist(&self.path).map(drop).map_err(io::Error::from)
+        };
+        outcome.with_context(|| format!("cannot write {}", self.path.display()))
+    }
+}
+
+/// Writes several files, and replaces none until all are written. No output may be an input, or another output.
+pub fn write_all(files: &[(PathBuf, Vec<u8>)], inputs: &[PathBuf]) -> Result<()> {
+    let mut taken: Vec<PathBuf> = inputs.iter().map(|input| resolve(input)).collect();
+    let mut drafts = Vec::new();
+    for (path, contents) in files {
+        let mut draft = Draft::new(path)?;
+        if !draft.is_stream {
+            ensure!(
+                !taken.contains(&draft.path),
+                "{} is named twice; give each output a file of its own",
+                path.display()
+            );
+            taken.push(draft.path.clone());
+        }
+        draft.file().write_all(contents).with_context(|| format!("cannot write {}", path.display()))?;
+        drafts.push(draft);
+    }
+    drafts.into_iter().try_for_each(Draft::commit)
+}
+
+/// The one spelling of a path whose file may not exist yet.
+fn resolve(path: &Path) -> PathBuf {
+    let absolute = std::path::absolute(path).unwrap_or_else(|_| path.into());
+    let in_real_folder = || Some(absolute.parent()?.canonicalize().ok()?.join(absolute.file_name()?));
+    absolute.canonicalize().ok().or_else(in_real_folder).unwrap_or(absolute)
+}
