@@ -1,0 +1,134 @@
+//! One function's blocks and code, and the look-ups from addresses to blocks.
+
+use std::ops::Range;
+
+use super::address_map::Visitor;
+use super::block::{Block, BlockIndex, Traits};
+use super::decode::{Architecture, Instruction};
+use crate::address::LinkAddress;
+
+/// A decoded function.
+#[derive(Clone, Debug)]
+pub struct Body {
+    /// The blocks, by address. One that falls through always has a next one.
+    pub blocks: Vec<Block>,
+    /// The block that a call enters.
+    pub entry: BlockIndex,
+    /// The instruction set of its code.
+    pub architecture: Architecture,
+    parts: Vec<Part>,
+}
+
+/// A contiguous piece of a function. A function has several once it has been laid out.
+#[derive(Clone, Debug)]
+pub struct Part {
+    /// Its first byte.
+    pub start: LinkAddress,
+    /// Its machine code.
+    pub code: Vec<u8>,
+    /// Its blocks, in the function's list.
+    pub blocks: Range<usize>,
+}
+
+/// Collects a record of the address map.
+#[derive(Default)]
+pub struct Outline {
+    blocks: Vec<Block>,
+    parts: Vec<(Range<LinkAddress>, Range<usize>)>,
+}
+
+impl Visitor for Outline {
+    fn block(&mut self, block: Block) {
+        self.blocks.push(block);
+    }
+
+    fn range(&mut self, start: LinkAddress, end: LinkAddress) {
+        let first = self.parts.last().map_or(0, |(_, blocks)| blocks.end);
+        if first < self.blocks.len() {
+            self.parts.push((start..end, first..self.blocks.len()));
+        }
+    }
+}
+
+impl Body {
+    /// Puts the blocks of `outline` in address order, with the bytes that `code` gives for each range.
+    pub fn new(mut outline: Outline, architecture: Architecture, code: impl Fn(Range<LinkAddress>) -> Vec<u8>) -> Body {
+        outline.parts.sort_by_key(|(range, _)| (range.start, range.end));
+        let blocks = Vec::with_capacity(outline.blocks.len());
+        let mut body = Body { blocks, entry: BlockIndex(0), architecture, parts: Vec::new() };
+        for (index, (range, blocks)) in outline.parts.iter().enumerate() {
+            let first = body.blocks.len();
+            if blocks.start == 0 {
+                body.entry = BlockIndex::new(first);
+            }
+            body.blocks.extend(&outline.blocks[blocks.clone()]);
+            body.parts.push(Part { start: range.start, code: code(range.clone()), blocks: first..body.blocks.len() });
+            let last = &mut body.blocks[first + blocks.len() - 1];
+            last.traits.0 &= !Traits::FALLS_THROUGH.0;
+            // lld's --optimize-bb-jumps deletes a jump to the part that follows, and leaves the old size in the map.
+            if let Some((next, _)) = outline.parts.get(index + 1)
+                && (last.address..last.end()).contains(&next.start)
+            {
+                last.size = (next.start.0 - last.address.0) as u32;
+                last.traits.0 |= Traits::FALLS_THROUGH.0;
+            }
+        }
+        body
+    }
+
+    /// Its contiguous pieces, by address.
+    pub fn parts(&self) -> &[Part] {
+        &self.parts
+    }
+
+    /// The block at `index`.
+    pub fn block(&self, index: BlockIndex) -> &Block {
+        &self.blocks[index.get()]
+    }
+
+    /// The block that holds the instruction at `address`, or whose padding does. Never an empty one, if there is a choice.
+    pub fn source(&self, address: LinkAddress) -> Option<BlockIndex> {
+        self.blocks.partition_point(|block| block.address <= address).checked_sub(1).map(BlockIndex::new)
+    }
+
+    /// The block that a jump to `address` enters: the first of the empty blocks that lead to the one there.
+    pub fn target(&self, address: LinkAddress) -> Option<BlockIndex> {
+        let mut index = self.source(address).filter(|&found| self.block(found).address == address)?.get();
+        // No jump goes to the entry block, so if that is empty, the loop begins after it.
+        while index > 0
+            && index - 1 != self.entry.get()
+            && self.blocks[index - 1].address == address
+            && self.blocks[index - 1].has(Traits::FALLS_THROUGH)
+        {
+            index -= 1;
+        }
+        Some(BlockIndex::new(index))
+    }
+
+    /// Whether control can run from `first` to `last` with no taken branch.
+    pub fn runs_straight(&self, first: BlockIndex, last: BlockIndex) -> bool {
+        first <= last && self.blocks[first.get()..last.get()].iter().all(|block| block.has(Traits::FALLS_THROUGH))
+    }
+
+    /// The code from `address` to the end of its part.
+    fn code_from(&self, address: LinkAddress) -> Option<&[u8]> {
+        let part = &self.parts[self.parts.partition_point(|part| part.start <= address).checked_sub(1)?];
+        part.code.get((address.0 - part.start.0) as usize..)
+    }
+
+    /// The instruction at `address`.
+    pub fn instruction(&self, address: LinkAddress) -> Option<Instruction> {
+        self.architecture.instructions(self.code_from(address)?, address).next()
+    }
+
+    /// The machine code of a block.
+    pub fn code(&self, index: BlockIndex) -> &[u8] {
+        let block = self.block(index);
+        self.code_from(block.address).and_then(|code| code.get(..block.size as usize)).unwrap_or_default()
+    }
+
+    /// The instructions of a block.
+    pub fn instructions(&self, index: BlockIndex) -> impl Iterator<Item = Instruction> {
+        self.architecture.instructions(self.code(index), self.block(index).address)
+    }
+}

@@ -1,0 +1,105 @@
+//! Finds the branches in machine code.
+
+use iced_x86::{Decoder, DecoderOptions, FlowControl, Mnemonic};
+use serde::Serialize;
+
+use crate::address::LinkAddress;
+
+/// The instruction sets for which LLVM writes an address map and takes a cluster file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Architecture {
+    /// x86-64.
+    X86_64,
+    /// 64-bit Arm.
+    Aarch64,
+}
+
+/// Where control goes after an instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flow {
+    /// To the next instruction.
+    Next,
+    /// Into a function, whose address is known if the call is direct, and back.
+    Call(Option<LinkAddress>),
+    /// To this address.
+    Jump(LinkAddress),
+    /// To this address, or to the next instruction.
+    Conditional(LinkAddress),
+    /// To a computed address.
+    IndirectJump,
+    /// Back to the caller.
+    Return,
+    /// Nowhere: it traps.
+    Stop,
+}
+
+/// One instruction, as far as control flow goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Instruction {
+    /// Its first byte.
+    pub address: LinkAddress,
+    /// Its length in bytes.
+    pub size: u8,
+    /// Where control goes next.
+    pub flow: Flow,
+}
+
+impl Architecture {
+    /// The size of every instruction, where they all have one size.
+    pub fn instruction_size(self) -> Option<u32> {
+        (self == Architecture::Aarch64).then_some(4)
+    }
+
+    /// Decodes `code`, which starts at `address`.
+    pub fn instructions(self, mut code: &[u8], mut address: LinkAddress) -> impl Iterator<Item = Instruction> {
+        let mut x86 =
+            (self == Architecture::X86_64).then(|| Decoder::with_ip(64, code, address.0, DecoderOptions::NONE));
+        std::iter::from_fn(move || {
+            let (size, flow) = match &mut x86 {
+                Some(decoder) => decoder.can_decode().then(|| x86_flow(&decoder.decode()))?,
+                None => (4, aarch64_flow(u32::from_le_bytes(code.split_off(..4)?.try_into().ok()?), address)),
+            };
+            let instruction = Instruction { address, size, flow };
+            address.0 = address.0.wrapping_add(size.into());
+            Some(instruction)
+        })
+    }
+}
+
+fn x86_flow(instruction: &iced_x86::Instruction) -> (u8, Flow) {
+    let target = LinkAddress(instruction.near_branch_target());
+    let flow = match instruction.flow_control() {
+        FlowControl::UnconditionalBranch => Flow::Jump(target),
+        FlowControl::ConditionalBranch => Flow::Conditional(target),
+        FlowControl::IndirectBranch => Flow::IndirectJump,
+        FlowControl::Return => Flow::Return,
+        FlowControl::Call => Flow::Call((instruction.mnemonic() == Mnemonic::Call).then_some(target)),
+        FlowControl::IndirectCall => Flow::Call(None),
+        FlowControl::Exception => Flow::Stop,
+        FlowControl::Next | FlowControl::Interrupt | FlowControl::XbeginXabortXend => Flow::Next,
+    };
+    (instruction.len() as u8, flow)
+}
+
+fn aarch64_flow(word: u32, address: LinkAddress) -> Flow {
+    // The offset is a signed count of instructions, in the `bits` bits from `low`.
+    let target = |low: u32, bits: u32| {
+        let offset = ((word >> low << (32 - bits)) as i32) >> (32 - bits);
+        LinkAddress(address.0.wrapping_add_signed(i64::from(offset) * 4))
+    };
+    match word >> 24 {
+        0x14..=0x17 => Flow::Jump(target(0, 26)),                             // B
+        0x94..=0x97 => Flow::Call(Some(target(0, 26))),                       // BL
+        0x54 | 0x34 | 0x35 | 0xb4 | 0xb5 => Flow::Conditional(target(5, 19)), // B.cond, CBZ, CBNZ
+        0x36 | 0x37 | 0xb6 | 0xb7 => Flow::Conditional(target(5, 14)),        // TBZ, TBNZ
+        0xd6 | 0xd7 => match word >> 21 & 7 {
+            0 => Flow::IndirectJump, // BR, BRAA
+            1 => Flow::Call(None),   // BLR, BLRAA
+            _ => Flow::Return,       // RET, RETAA, ERET
+        },
+        0xd4 if word >> 21 & 7 == 0 => Flow::Call(None), // SVC, HVC, SMC
+        0xd4 | 0x00 => Flow::Stop,                       // BRK, HLT, UDF
+        _ => Flow::Next,
+    }
+}

@@ -1,0 +1,209 @@
+//! A binary: its segments, its symbols, and the blocks of its functions.
+
+pub mod address_map;
+mod block;
+mod body;
+mod compiler;
+mod debug_file;
+mod decode;
+mod elf;
+mod functions;
+mod symbols;
+mod units;
+
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+pub use block::{Block, BlockId, BlockIndex, Traits};
+pub use body::{Body, Outline, Part};
+pub use compiler::{Compiler, Driver};
+pub use decode::{Architecture, Flow, Instruction};
+pub use elf::Segment;
+pub use functions::FunctionIndex;
+use object::{Object, ObjectKind, ObjectSection};
+use thiserror::Error;
+pub use units::Units;
+
+use self::elf::Image;
+use self::functions::Functions;
+use self::symbols::Symbols;
+use crate::address::{BuildId, LinkAddress};
+
+/// How a binary's addresses relate to those at run time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Loading {
+    /// An executable that runs at its link-time addresses.
+    Fixed,
+    /// A position-independent executable or a shared library.
+    Anywhere,
+    /// The Linux kernel, which may slide as a whole.
+    Kernel,
+    /// A kernel module: a relocatable file, whose sections are given addresses as the kernel would.
+    Module,
+}
+
+/// The error for a binary with no usable address map. The cure depends on its compiler.
+#[derive(Debug, Error)]
+#[error("it has no basic-block address map")]
+pub struct NoMap(pub Compiler);
+
+/// An ELF file that was built with an address map.
+pub struct Binary {
+    /// The path that it was opened by.
+    pub path: PathBuf,
+    /// The separate debug file in use.
+    pub debug_path: Option<PathBuf>,
+    /// How it is loaded.
+    pub loading: Loading,
+    /// What built it.
+    pub compiler: Compiler,
+    image: Image,
+    debug: Option<Image>,
+    functions: Functions,
+    symbols: Symbols,
+    /// The code in sections with names of their own, such as the kernel's `.init.text`.
+    special_sections: Vec<Range<LinkAddress>>,
+}
+
+impl Binary {
+    /// Opens a binary. What was stripped from it comes from the one of `debug_files` that belongs to it, or from a
+    /// debug file in the usual places.
+    pub fn open(path: &Path, debug_files: &[PathBuf]) -> Result<Binary> {
+        Binary::read(path, debug_files).with_context(|| path.display().to_string())
+    }
+
+    fn read(path: &Path, debug_files: &[PathBuf]) -> Result<Binary> {
+        let image = Image::open(path)?;
+        let elf = image.elf()?;
+        let code: Vec<_> = elf.sections().filter(elf::is_code).collect();
+        ensure!(
+            code.is_empty() || code.iter().any(elf::is_stored),
+            "it is a debug file, with no code; name the binary itself, and this file with --debug-file"
+        );
+        let (debug_path, debug) = debug_file::find(path, &image, debug_files)?.unzip();
+        // A debug file has all that the binary has, and may have more.
+        let richer = debug.as_ref().unwrap_or(&image);
+        let is_live = |range: &Range<LinkAddress>| range.start.0 != 0 && file_offset(&image.segments, range).is_some();
+        let (functions, symbols) = rayon::join(|| Functions::read(richer, is_live), || Symbols::read(richer));
+        let (functions, symbols) = (functions?, symbols?);
+
+        let comment = richer.elf()?.section_by_name(".comment").and_then(|section| section.data().ok());
+        let compiler = Compiler::identify(comment.unwrap_or_default(), functions.oldest_version);
+        ensure!(functions.count() > 0, NoMap(compiler));
+        let symbols =
+            symbols.context("it is stripped of its symbols; use the unstripped binary, or add its --debug-file")?;
+        let loading = match elf.kind() {
+            ObjectKind::Relocatable => Loading::Module,
+            _ if !symbols.kernel_anchors().is_empty() => Loading::Kernel,
+            ObjectKind::Executable => Loading::Fixed,
+            _ => Loading::Anywhere,
+        };
+        let special_sections = (code.iter())
+            .filter(|section| !section.name_bytes().is_ok_and(|name| name == b".text" || name.starts_with(b".text.")))
+            .map(|section| (image.place(Some(section.index()), section.address()), section.size()))
+            .map(|(start, size)| start..LinkAddress(start.0.saturating_add(size)))
+            .collect();
+        Ok(Binary {
+            path: path.into(),
+            debug_path,
+            loading,
+            compiler,
+            image,
+            debug,
+            functions,
+            symbols,
+            special_sections,
+        })
+    }
+
+    /// Its instruction set.
+    pub fn architecture(&self) -> Architecture {
+        self.image.architecture
+    }
+
+    /// Its build id, if it was linked with one.
+    pub fn build_id(&self) -> Option<&BuildId> {
+        self.image.build_id.as_ref()
+    }
+
+    /// Its executable segments, by address. There is at least one.
+    pub fn segments(&self) -> &[Segment] {
+        &self.image.segments
+    }
+
+    /// From the first executable byte to the last.
+    pub fn code_span(&self) -> Range<LinkAddress> {
+        let end = self.segments().iter().map(|segment| segment.address.0 + segment.size).max();
+        self.segments()[0].address..LinkAddress(end.unwrap_or(0))
+    }
+
+    /// In a kernel, the address of `_text` or `_stext`.
+    pub fn kernel_anchor(&self, name: &[u8]) -> Option<LinkAddress> {
+        self.symbols.kernel_anchors().iter().find(|(anchor, _)| *anchor == name).map(|&(_, address)| address)
+    }
+
+    /// The functions in its address map.
+    pub fn functions(&self) -> impl ExactSizeIterator<Item = FunctionIndex> + use<> {
+        (0..self.functions.count() as u32).map(FunctionIndex)
+    }
+
+    /// The function that holds `address`.
+    pub fn function_at(&self, address: LinkAddress) -> Option<FunctionIndex> {
+        self.functions.at(address)
+    }
+
+    /// The address that a call to the function goes to.
+    pub fn entry(&self, function: FunctionIndex) -> LinkAddress {
+        self.functions.entry(function)
+    }
+
+    /// The function's names: its own, its aliases, and those of the functions that the linker folded into it.
+    pub fn names(&self, function: FunctionIndex) -> impl Iterator<Item = &[u8]> {
+        self.symbols.at(self.entry(function))
+    }
+
+    /// Every function symbol, with or without a record in the map, by address.
+    pub fn symbols(&self) -> impl Iterator<Item = (LinkAddress, &[u8])> {
+        self.symbols.all()
+    }
+
+    /// Whether the function's names stand for folded twins whose block ids differ.
+    pub fn is_ambiguous(&self, function: FunctionIndex) -> bool {
+        self.functions.is_ambiguous(function)
+    }
+
+    /// Whether the function is in a section with a name of its own, which it must not leave.
+    pub fn is_in_special_section(&self, function: FunctionIndex) -> bool {
+        self.special_sections.iter().any(|section| section.contains(&self.entry(function)))
+    }
+
+    /// Whether it was built with a layout already, so that its blocks are not in the compiler's order.
+    pub fn is_laid_out(&self) -> bool {
+        self.functions.has_parts
+    }
+
+    /// Decodes a function's blocks and reads its code.
+    pub fn body(&self, function: FunctionIndex) -> Body {
+        // Read, not mapped: the kernel maps many pages around each one touched, and they count as our memory.
+        Body::new(self.functions.outline(function), self.architecture(), |range| {
+            let mut code = vec![0; (range.end.0 - range.start.0) as usize];
+            let read =
+                file_offset(self.segments(), &range).map(|offset| self.image.file.read_exact_at(&mut code, offset));
+            if matches!(read, Some(Ok(()))) { code } else { Vec::new() }
+        })
+    }
+
+    /// Reads the compile units. There are none without debug info, or if it cannot be read.
+    pub fn units(&self) -> Units {
+        Units::read(self.debug.as_ref().unwrap_or(&self.image)).unwrap_or_default()
+    }
+}
+
+/// Where `range` starts in the file, if one segment holds all of it.
+fn file_offset(segments: &[Segment], range: &Range<LinkAddress>) -> Option<u64> {
+    let segment = &segments[segments.partition_point(|segment| segment.address <= range.start).checked_sub(1)?];
+    let is_inside = range.start <= range.end && range.end.0 - segment.address.0 <= segment.size;
+    is_inside.then(|| segment.offset.0 + (range.start.0 - segment.address.0))
+}

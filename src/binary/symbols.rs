@@ -1,0 +1,67 @@
+//! The names of functions.
+
+use anyhow::{Context, Result};
+use object::read::elf::Sym;
+use object::{LittleEndian, Object, elf};
+
+use super::elf::{Bytes, Image};
+use crate::address::LinkAddress;
+
+/// The symbols by which perf reports where the kernel was loaded.
+const KERNEL_ANCHORS: [&[u8]; 2] = [b"_text", b"_stext"];
+
+pub struct Symbols {
+    strings: Bytes,
+    /// The address of each function symbol and the offset of its name, by address.
+    functions: Vec<(LinkAddress, u32)>,
+    kernel_anchors: Vec<(&'static [u8], LinkAddress)>,
+}
+
+impl Symbols {
+    /// Returns `None` for a stripped file.
+    pub fn read(image: &Image) -> Result<Option<Symbols>> {
+        let elf = image.elf()?;
+        let table = elf.elf_symbol_table();
+        if table.is_empty() {
+            return Ok(None);
+        }
+        let strings =
+            elf.section_by_index(table.string_section()).context("its symbols have no names; link it again")?;
+        let mut symbols = Symbols { strings: image.contents(&strings)?, functions: vec![], kernel_anchors: vec![] };
+        for (index, symbol) in table.enumerate() {
+            let Ok(Some(section)) = table.symbol_section(LittleEndian, symbol, index) else { continue };
+            let (address, name) =
+                (image.place(Some(section), symbol.st_value(LittleEndian)), symbol.st_name(LittleEndian));
+            if symbol.st_type() == elf::STT_FUNC {
+                symbols.functions.push((address, name));
+            }
+            if address.0 >> 63 == 1
+                && let Some(anchor) = KERNEL_ANCHORS.into_iter().find(|&anchor| anchor == symbols.name(name))
+            {
+                symbols.kernel_anchors.push((anchor, address));
+            }
+        }
+        symbols.functions.sort_unstable();
+        Ok(Some(symbols))
+    }
+
+    fn name(&self, offset: u32) -> &[u8] {
+        let rest = self.strings.get(offset as usize..).unwrap_or_default();
+        &rest[..memchr::memchr(0, rest).unwrap_or(rest.len())]
+    }
+
+    /// The names of the function at `address`.
+    pub fn at(&self, address: LinkAddress) -> impl Iterator<Item = &[u8]> {
+        let rest = &self.functions[self.functions.partition_point(|&(start, _)| start < address)..];
+        rest.iter().take_while(move |&&(start, _)| start == address).map(|&(_, name)| self.name(name))
+    }
+
+    /// Every function symbol, by address.
+    pub fn all(&self) -> impl Iterator<Item = (LinkAddress, &[u8])> {
+        self.functions.iter().map(|&(address, name)| (address, self.name(name)))
+    }
+
+    pub fn kernel_anchors(&self) -> &[(&'static [u8], LinkAddress)] {
+        &self.kernel_anchors
+    }
+}
