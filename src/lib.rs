@@ -5,3 +5,4 @@ pub mod binary;
 pub mod cli;
 pub mod output;
 pub mod perf;
+pub mod samples;

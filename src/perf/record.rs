@@ -85,8 +85,8 @@ impl Clock {
 #[derive(Debug)]
 #[allow(missing_docs)]
 pub enum Record<'a> {
-    /// Code was mapped, by the thread `tid`.
-    Map { mapping: Mapping, tid: u32 },
+    /// Code was mapped.
+    Map(Mapping),
     /// A process began as a copy of another.
     Fork { pid: u32, parent: u32 },
     /// A process replaced its program.
@@ -145,7 +145,7 @@ impl<'a> RawRecord<'a> {
 
     fn mapping(&self) -> Option<Record<'a>> {
         let mut fields = Fields(self.body);
-        let (pid, tid) = (fields.u32()?, fields.u32()?);
+        let (pid, _tid) = (fields.u32()?, fields.u32()?);
         let (start, length, offset) = (RuntimeAddress(fields.u64()?), fields.u64()?, FileOffset(fields.u64()?));
         let mut build_id = None;
         if self.kind == kind::MMAP2 {
@@ -155,7 +155,7 @@ impl<'a> RawRecord<'a> {
             }
             fields.skip_words(1)?;
         }
-        Some(Record::Map { mapping: Mapping { pid, start, length, offset, path: fields.text().into(), build_id }, tid })
+        Some(Record::Map(Mapping { pid, start, length, offset, path: fields.text().into(), build_id }))
     }
 
     /// Reads the record as an entry of the build-id table, whose entries have no type.

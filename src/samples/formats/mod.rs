@@ -1,0 +1,36 @@
+//! One reader for each format, and the test that tells them apart.
+
+pub mod aggregated;
+pub mod frequencies;
+mod lines;
+pub mod perf_data;
+pub mod script;
+
+use anyhow::{Result, bail};
+
+use super::inventory::Format;
+use crate::perf::abi::MAGIC;
+
+/// How much of a file [`detect`] needs.
+pub const SAMPLE_SIZE: u64 = 256 << 10;
+
+/// Tells the format from the first bytes of a file.
+pub fn detect(start: &[u8]) -> Result<Format> {
+    const RECORD: &str = "record one with `perf record -b -- COMMAND`";
+    Ok(match start.first_chunk() {
+        Some(MAGIC) => Format::PerfData,
+        Some(b"2ELIFREP") => bail!("it was recorded on a big-endian machine, for which LLVM takes no layout"),
+        Some([0x7f, b'E', b'L', b'F', ..]) => {
+            bail!("it is an ELF file, not a recording; name further binaries with --binary")
+        }
+        Some([0x1f, 0x8b, ..] | [0x28, 0xb5, 0x2f, 0xfd, ..] | [0xfd, b'7', b'z', b'X', b'Z', ..]) => {
+            bail!("it is a compressed file; decompress it, or pipe it in as `-`")
+        }
+        Some([0xff, 0xfe, ..] | [0xfe, 0xff, ..]) => bail!("it is UTF-16 text; save it as UTF-8"),
+        _ if start.is_empty() => bail!("it is empty; {RECORD}"),
+        _ if frequencies::is_start(start) => Format::Frequencies,
+        _ if aggregated::is_start(start) => Format::PreAggregated,
+        _ if script::is_start(start) => Format::PerfScript,
+        _ => bail!("it is not a recording in any known format; {RECORD}"),
+    })
+}

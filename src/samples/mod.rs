@@ -1,0 +1,23 @@
+//! From recordings to counts by link-time address.
+//!
+//! [`Recording::read`] reads one recording of any format, and [`Samples`] adds several up.
+
+mod counts;
+mod formats;
+mod history;
+mod inventory;
+mod recording;
+mod sampler;
+mod scan;
+mod space;
+mod stats;
+mod sum;
+mod table;
+mod targets;
+
+pub use counts::{Counts, Dropped, Frequency, Place, Trace, sum_by_key};
+pub use inventory::{EventShare, FileShare, Format, Inventory, printable};
+pub use recording::{Finding, Progress, Recording, name};
+pub use stats::{EntryDrop, SampleDrop, Stats};
+pub use sum::Samples;
+pub use targets::Target;
