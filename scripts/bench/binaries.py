@@ -13,6 +13,10 @@ def mean(rows: list[Figures]) -> Figures:
     return [geometric_mean(metric) for metric in zip(*rows, strict=True)]
 
 
+def in_millions(count: float) -> str:
+    return f"{count / 1e6:.{1 if count >= 1e6 else 4}f}"
+
+
 def counts(contest: Contest) -> dict[str, Figures]:
     return {
         entrant: mean([[*contest.workload.trace(build.binary).counts] for build in builds])
@@ -24,7 +28,7 @@ def faults(contest: Contest) -> Iterator[str]:
     workload = contest.workload
     expected = workload.trace(workload.baseline).output
     for entrant, builds in contest.builds.items():
-        for build in builds:
+        for build in dict.fromkeys(builds):
             if workload.trace(build.binary).output != expected:
                 yield f"{workload.name}, {entrant}: {build.binary} does not print what the baseline prints"
             if build.warned():
@@ -43,7 +47,7 @@ def report(contests: list[Contest]) -> bool:
         }
         return with_mean(ratios, len(results), mean, lambda row: " / ".join(f"{share:.3f}" for share in row))
 
-    millions = {name: " / ".join(f"{count / 1e6:.4g}" for count in row[BASELINE]) for name, row in results.items()}
+    millions = {name: " / ".join(map(in_millions, row[BASELINE])) for name, row in results.items()}
     columns = {f"{BASELINE}, millions": millions}
     columns |= {f"{entrant} / baseline": shares(entrant, BASELINE) for entrant in [*peers(contests), OURS]}
     columns |= {f"{OURS} / {peer}": shares(OURS, peer) for peer in peers(contests)}

@@ -1,6 +1,7 @@
 """One workload: its baseline, recordings, relinks and traced counts, each cached by what it was made from."""
 
 import json
+import os
 import subprocess
 from dataclasses import dataclass
 from functools import cached_property
@@ -76,6 +77,7 @@ class Workload:
             self.folder.mkdir(exist_ok=True)
             with self.runner.draft() as draft:
                 run(*self.wrapper("train"), self.runner.tracer, "--perf-data", draft / path.name, *map(str, settings))
+                os.chown(draft / path.name, os.getuid(), os.getgid())  # perf refuses a file of postgres's user
                 (draft / path.name).rename(path)
             stamp.write_text(self.identity)
         return path
