@@ -37,6 +37,11 @@ impl Traits {
     pub const FALLS_THROUGH: Traits = Traits(8);
     /// It ends in an indirect jump. LLVM 16 never says so.
     pub const INDIRECT_JUMP: Traits = Traits(16);
+
+    /// Whether the set has any of `traits`.
+    pub fn has(self, traits: Traits) -> bool {
+        self.0 & traits.0 != 0
+    }
 }
 
 /// Straight-line code with one entry. It may hold calls, and may be empty.
@@ -60,6 +65,6 @@ impl Block {
 
     /// Whether it has any of `traits`.
     pub fn has(&self, traits: Traits) -> bool {
-        self.traits.0 & traits.0 != 0
+        self.traits.has(traits)
     }
 }

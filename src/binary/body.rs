@@ -105,9 +105,9 @@ impl Body {
         Some(BlockIndex::new(index))
     }
 
-    /// Whether control can run from `first` to `last` with no taken branch.
-    pub fn runs_straight(&self, first: BlockIndex, last: BlockIndex) -> bool {
-        first <= last && self.blocks[first.get()..last.get()].iter().all(|block| block.has(Traits::FALLS_THROUGH))
+    /// Whether `address` is in one of its parts.
+    pub fn holds(&self, address: LinkAddress) -> bool {
+        self.code_from(address).is_some_and(|code| !code.is_empty())
     }
 
     /// The code from `address` to the end of its part.
@@ -121,14 +121,19 @@ impl Body {
         self.architecture.instructions(self.code_from(address)?, address).next()
     }
 
-    /// The machine code of a block.
-    pub fn code(&self, index: BlockIndex) -> &[u8] {
-        let block = self.block(index);
-        self.code_from(block.address).and_then(|code| code.get(..block.size as usize)).unwrap_or_default()
-    }
-
-    /// The instructions of a block.
-    pub fn instructions(&self, index: BlockIndex) -> impl Iterator<Item = Instruction> {
-        self.architecture.instructions(self.code(index), self.block(index).address)
+    /// The instructions of all its blocks, by address.
+    pub fn instructions(&self) -> impl Iterator<Item = (BlockIndex, Instruction)> {
+        self.parts.iter().flat_map(move |part| {
+            let mut decoder = self.architecture.instructions(&part.code, part.start);
+            let mut index = part.blocks.start;
+            std::iter::from_fn(move || {
+                // Starting anew at each block passes over padding, and over data in inline assembly.
+                while decoder.address() >= self.blocks[index].end() {
+                    index = Some(index + 1).filter(|next| part.blocks.contains(next))?;
+                    decoder.seek(self.blocks[index].address);
+                }
+                Some((BlockIndex::new(index), decoder.next()?))
+            })
+        })
     }
 }

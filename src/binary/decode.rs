@@ -51,22 +51,66 @@ impl Architecture {
         (self == Architecture::Aarch64).then_some(4)
     }
 
-    /// Decodes `code`, which starts at `address`.
-    pub fn instructions(self, mut code: &[u8], mut address: LinkAddress) -> impl Iterator<Item = Instruction> {
-        let mut x86 =
-            (self == Architecture::X86_64).then(|| Decoder::with_ip(64, code, address.0, DecoderOptions::NONE));
-        std::iter::from_fn(move || {
-            let (size, flow) = match &mut x86 {
-                Some(decoder) => decoder.can_decode().then(|| x86_flow(&decoder.decode()))?,
-                None => (4, aarch64_flow(u32::from_le_bytes(code.split_off(..4)?.try_into().ok()?), address)),
-            };
-            let instruction = Instruction { address, size, flow };
-            address.0 = address.0.wrapping_add(size.into());
-            Some(instruction)
-        })
+    /// Decodes `code`, which starts at `start`.
+    pub fn instructions(self, code: &[u8], start: LinkAddress) -> Instructions<'_> {
+        let x86 = (self == Architecture::X86_64).then(|| Decoder::with_ip(64, code, start.0, DecoderOptions::NONE));
+        Instructions { x86, code, start, address: start }
     }
 }
 
+impl Instruction {
+    /// The address after its last byte.
+    pub fn end(&self) -> LinkAddress {
+        LinkAddress(self.address.0.wrapping_add(self.size.into()))
+    }
+}
+
+/// The instructions of some code, in order.
+pub struct Instructions<'a> {
+    x86: Option<Decoder<'a>>,
+    code: &'a [u8],
+    start: LinkAddress,
+    address: LinkAddress,
+}
+
+impl Instructions<'_> {
+    /// Where the next instruction is.
+    pub fn address(&self) -> LinkAddress {
+        self.address
+    }
+
+    /// Goes on from `address`. Outside the code there are no instructions.
+    pub fn seek(&mut self, address: LinkAddress) {
+        self.address = address;
+        let position = self.offset().min(self.code.len());
+        if let Some(decoder) = &mut self.x86 {
+            decoder.set_ip(address.0);
+            decoder.set_position(position).expect("it is inside the code");
+        }
+    }
+
+    fn offset(&self) -> usize {
+        self.address.0.wrapping_sub(self.start.0) as usize
+    }
+}
+
+impl Iterator for Instructions<'_> {
+    type Item = Instruction;
+
+    #[inline]
+    fn next(&mut self) -> Option<Instruction> {
+        let rest = self.code.get(self.offset()..).filter(|rest| !rest.is_empty())?;
+        let (size, flow) = match &mut self.x86 {
+            Some(decoder) => x86_flow(&decoder.decode()),
+            None => (4, aarch64_flow(u32::from_le_bytes(*rest.first_chunk()?), self.address)),
+        };
+        let instruction = Instruction { address: self.address, size, flow };
+        self.address = instruction.end();
+        Some(instruction)
+    }
+}
+
+#[inline]
 fn x86_flow(instruction: &iced_x86::Instruction) -> (u8, Flow) {
     let target = LinkAddress(instruction.near_branch_target());
     let flow = match instruction.flow_control() {

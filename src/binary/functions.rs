@@ -126,9 +126,9 @@ impl Functions {
         self.functions[function.0 as usize].is_ambiguous
     }
 
-    pub fn at(&self, address: LinkAddress) -> Option<FunctionIndex> {
+    pub fn part_at(&self, address: LinkAddress) -> Option<(Range<LinkAddress>, FunctionIndex)> {
         let (range, function) =
             &self.ranges[self.ranges.partition_point(|(range, _)| range.start <= address).checked_sub(1)?];
-        range.contains(&address).then_some(*function)
+        range.contains(&address).then(|| (range.clone(), *function))
     }
 }

@@ -19,7 +19,7 @@ use anyhow::{Context, Result, ensure};
 pub use block::{Block, BlockId, BlockIndex, Traits};
 pub use body::{Body, Outline, Part};
 pub use compiler::{Compiler, Driver};
-pub use decode::{Architecture, Flow, Instruction};
+pub use decode::{Architecture, Flow, Instruction, Instructions};
 pub use elf::Segment;
 pub use functions::FunctionIndex;
 use object::{Object, ObjectKind, ObjectSection};
@@ -128,6 +128,12 @@ impl Binary {
         self.image.build_id.as_ref()
     }
 
+    /// Whether both are one file, or copies of one build.
+    pub fn is_same(&self, other: &Binary) -> bool {
+        let is_same_file = || self.path.canonicalize().ok() == other.path.canonicalize().ok();
+        self.build_id() == other.build_id() && (self.build_id().is_some() || is_same_file())
+    }
+
     /// Its executable segments, by address. There is at least one.
     pub fn segments(&self) -> &[Segment] {
         &self.image.segments
@@ -151,7 +157,12 @@ impl Binary {
 
     /// The function that holds `address`.
     pub fn function_at(&self, address: LinkAddress) -> Option<FunctionIndex> {
-        self.functions.at(address)
+        self.part_at(address).map(|(_, function)| function)
+    }
+
+    /// The contiguous part of a function that holds `address`.
+    pub fn part_at(&self, address: LinkAddress) -> Option<(Range<LinkAddress>, FunctionIndex)> {
+        self.functions.part_at(address)
     }
 
     /// The address that a call to the function goes to.

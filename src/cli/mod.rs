@@ -1,31 +1,75 @@
 //! The commands: arguments in, library calls, messages out.
 
+mod inspect;
+mod layout;
+mod progress;
+pub mod propeller;
+mod summary;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
+use anyhow::Result;
 use clap::{Parser, Subcommand};
 
 /// Lays out a binary's basic blocks and functions from branch samples.
 #[derive(Parser)]
-#[command(name = "hotblocks", version)]
+#[command(name = "hotblocks", bin_name = "hotblocks", version)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    Layout(layout::Arguments),
+    Inspect(inspect::Arguments),
+    /// Does `layout`, with the flags of AutoFDO's tool in its Propeller mode
+    #[command(name = propeller::CREATE_LLVM_PROF, after_help = propeller::CREATE_LLVM_PROF_HELP)]
+    CreateLlvmProf(propeller::Arguments),
+    /// Does `layout`, with the flags of Propeller's tool
+    #[command(name = propeller::GENERATE, after_help = propeller::GENERATE_HELP)]
+    GeneratePropellerProfiles(propeller::Arguments),
+}
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    match Arguments::try_parse().map(run).unwrap_or_else(|error| error.exit()) {
-        Ok(status) => status,
-        Err(error) => {
-            eprintln!("hotblocks: {error:#}");
-            ExitCode::FAILURE
+    let mut arguments: Vec<OsString> = std::env::args_os().collect();
+    // Through a link with another tool's name, the program is that tool.
+    let name = arguments.first().and_then(|program| Path::new(program).file_name());
+    if let Some(tool) =
+        [propeller::CREATE_LLVM_PROF, propeller::GENERATE].into_iter().find(|&tool| name == Some(tool.as_ref()))
+    {
+        arguments.insert(1, tool.into());
+    }
+    run(Arguments::parse_from(arguments)).unwrap_or_else(|error| {
+        say(&format!("hotblocks: {error:#}\n"));
+        ExitCode::FAILURE
+    })
+}
+
+fn run(arguments: Arguments) -> Result<ExitCode> {
+    match arguments.command {
+        Command::Layout(arguments) => layout::run(arguments),
+        Command::Inspect(arguments) => inspect::run(arguments),
+        Command::CreateLlvmProf(arguments) => layout::run(propeller::create_llvm_prof(arguments)?),
+        Command::GeneratePropellerProfiles(arguments) => {
+            layout::run(propeller::generate_propeller_profiles(arguments)?)
         }
     }
 }
 
-fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
-    match arguments.command {}
+/// Writes to standard error. If that is closed, there is nobody to tell.
+fn say(text: &str) {
+    let _ = io::stderr().write_all(text.as_bytes());
+}
+
+/// Writes a command's result. A reader that stops early, such as `head`, is no failure.
+fn print(text: &str) -> Result<()> {
+    match io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
 }

@@ -1,0 +1,3 @@
+//! The builds before and after a layout.
+
+pub mod flags;

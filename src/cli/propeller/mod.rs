@@ -1,0 +1,213 @@
+//! The drop-in commands, which translate the flags of Propeller's two tools into those of `layout`.
+
+pub mod text_proto;
+
+use std::fs;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::layout;
+
+pub(super) const CREATE_LLVM_PROF: &str = "create_llvm_prof";
+pub(super) const CREATE_LLVM_PROF_HELP: &str = "Example:\n  create_llvm_prof --format=propeller --binary=vmlinux --profile=perf.data \
+    --out=X_cc_profile.txt --propeller_symorder=X_ld_profile.txt";
+pub(super) const GENERATE: &str = "generate_propeller_profiles";
+pub(super) const GENERATE_HELP: &str =
+    "Example:\n  generate_propeller_profiles --binary=app --profile=perf.data --cc_profile=cc.txt --ld_profile=ld.txt";
+
+/// The older tool's flags that are options of the newer one, under the newer names.
+const OLDER_FLAGS: [(&str, &str); 12] = [
+    ("profiled_binary_name", "profiled_binary_name"),
+    ("ignore_build_id", "ignore_build_id"),
+    ("http", "http"),
+    ("propeller_output_module_name", "output_module_name"),
+    ("propeller_verbose_cluster_output", "verbose_cluster_output"),
+    ("propeller_cluster_encoding_version", "cluster_out_version"),
+    ("propeller_call_chain_clustering", "code_layout_params.call_chain_clustering"),
+    ("propeller_inter_function_ordering", "code_layout_params.inter_function_reordering"),
+    ("propeller_chain_split", "code_layout_params.chain_split"),
+    ("propeller_chain_split_threshold", "code_layout_params.chain_split_threshold"),
+    ("propeller_forward_jump_distance", "code_layout_params.forward_jump_distance"),
+    ("propeller_backward_jump_distance", "code_layout_params.backward_jump_distance"),
+];
+
+/// The flags that take no value of their own.
+const SWITCHES: [&str; 13] = [
+    "http",
+    "ignore_build_id",
+    "prof_sym_list",
+    "propeller_call_chain_clustering",
+    "propeller_chain_split",
+    "propeller_inter_function_ordering",
+    "propeller_layout_only",
+    "propeller_output_module_name",
+    "propeller_split_only",
+    "propeller_verbose_cluster_output",
+    "use_ml",
+    "log_decisions",
+    "alsologtostderr",
+];
+
+/// Options that can be honoured only at their defaults.
+const FIXED: [(&str, &str); 16] = [
+    ("http", "false"),
+    ("verbose_cluster_output", "false"),
+    ("write_bb_hash", "false"),
+    ("write_cfg_profile", "false"),
+    ("write_function_guid", "false"),
+    ("code_layout_params.chain_split", "true"),
+    ("code_layout_params.chain_split_threshold", "0"),
+    ("code_layout_params.cluster_merge_size_threshold", "2097152"),
+    ("code_layout_params.fallthrough_weight", "10"),
+    ("code_layout_params.forward_jump_weight", "1"),
+    ("code_layout_params.backward_jump_weight", "1"),
+    ("code_layout_params.forward_jump_distance", "1024"),
+    ("code_layout_params.backward_jump_distance", "680"),
+    ("code_layout_params.always_fallthrough_branch_weight", "0"),
+    ("code_layout_params.always_taken_nonfallthrough_branch_weight", "0"),
+    ("path_profile_options.clone_indirect_branch_blocks", "false"),
+];
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    /// That tool's flags. One that cannot be honoured is an error
+    #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
+    flags: Vec<String>,
+}
+
+pub(super) fn create_llvm_prof(arguments: Arguments) -> Result<layout::Arguments> {
+    let mut layout = layout::Arguments { binary: "a.out".into(), recordings: vec!["perf.data".into()], ..defaults() };
+    let mut is_propeller = false;
+    for (name, value) in flags(arguments.flags)? {
+        let mut apply = || {
+            match (&name[..], &value[..]) {
+                ("format", "propeller") => is_propeller = true,
+                ("binary", _) => layout.binary = value.clone().into(),
+                ("profile", _) => layout.recordings = recordings(&value, ';')?,
+                ("profiler", "perf" | "perf_spe") | ("alsologtostderr", _) => {}
+                ("out" | "gcov", _) => layout.clusters = Some(value.clone().into()),
+                ("propeller_symorder", _) => layout.order = Some(value.clone().into()),
+                ("propeller_split_only", _) => layout.layout.reorder_blocks = !switch(&value)?,
+                ("propeller_layout_only", _) => layout.layout.split_functions = !switch(&value)?,
+                ("prof_sym_list", _) if !switch(&value)? => {}
+                _ => set(&mut layout, OLDER_FLAGS.iter().find(|flag| flag.0 == name).context(UNSUPPORTED)?.1, &value)?,
+            }
+            anyhow::Ok(())
+        };
+        apply().with_context(|| format!("--{name}={value}"))?;
+    }
+    ensure!(is_propeller, "hotblocks writes only Propeller's files; add --format=propeller");
+    ensure!(
+        layout.clusters.is_some() && layout.order.is_some(),
+        "name the outputs with --out and --propeller_symorder"
+    );
+    Ok(layout)
+}
+
+pub(super) fn generate_propeller_profiles(arguments: Arguments) -> Result<layout::Arguments> {
+    let mut layout = defaults();
+    for (name, value) in flags(arguments.flags)? {
+        let mut apply = || {
+            match (&name[..], &value[..]) {
+                ("binary", _) => layout.binary = value.clone().into(),
+                ("profile", _) => layout.recordings.extend(recordings(&value, ',')?),
+                ("profile_type", _) => set(&mut layout, "input_profiles.type", &value)?,
+                ("cc_profile", _) => layout.clusters = Some(value.clone().into()),
+                ("ld_profile", _) => layout.order = Some(value.clone().into()),
+                ("use_ml" | "log_decisions", _) if !switch(&value)? => {}
+                ("alsologtostderr", _) => {}
+                ("propeller_options", _) => {
+                    for (option, value) in text_proto::fields(&value)? {
+                        set(&mut layout, &option, &value).context(option)?;
+                    }
+                }
+                _ => bail!(UNSUPPORTED),
+            }
+            anyhow::Ok(())
+        };
+        apply().with_context(|| {
+            if name == "propeller_options" { format!("--{name}") } else { format!("--{name}={value}") }
+        })?;
+    }
+    ensure!(
+        !layout.binary.as_os_str().is_empty() && !layout.recordings.is_empty(),
+        "name the inputs with --binary and --profile"
+    );
+    ensure!(layout.clusters.is_some() && layout.order.is_some(), "name the outputs with --cc_profile and --ld_profile");
+    Ok(layout)
+}
+
+const UNSUPPORTED: &str = "hotblocks cannot honour this; leave it out";
+
+fn defaults() -> layout::Arguments {
+    layout::Arguments::default()
+}
+
+/// Applies one field of `PropellerOptions`.
+fn set(layout: &mut layout::Arguments, option: &str, value: &str) -> Result<()> {
+    match (option, value) {
+        ("binary_name", _) => layout.binary = value.into(),
+        ("cluster_out_name", _) => layout.clusters = Some(value.into()),
+        ("symbol_order_out_name", _) => layout.order = Some(value.into()),
+        ("input_profiles.name", _) => layout.recordings.push(value.into()),
+        // The format is told from the contents.
+        ("input_profiles.type", "PERF_LBR" | "PERF_SPE" | "FREQUENCIES_PROTO") => {}
+        ("profiled_binary_name", _) => layout.recorded_as = (!value.is_empty()).then(|| value.into()),
+        ("ignore_build_id", _) => layout.ignore_build_id = switch(value)?,
+        // Units are named wherever they are needed, and functions in other sections are laid out but never split.
+        ("output_module_name" | "filter_non_text_functions", _) => _ = switch(value)?,
+        ("cluster_out_version", "VERSION_0" | "1") => layout.llvm_version = Some(16),
+        ("cluster_out_version", "VERSION_1" | "LATEST" | "2") => {}
+        ("code_layout_params.split_functions", _) => layout.layout.split_functions = switch(value)?,
+        ("code_layout_params.reorder_hot_blocks", _) => layout.layout.reorder_blocks = switch(value)?,
+        ("code_layout_params.call_chain_clustering", _) => layout.layout.reorder_functions = switch(value)?,
+        ("code_layout_params.inter_function_reordering" | "path_profile_options.enable_cloning", _)
+            if !switch(value)? => {}
+        _ => {
+            let default = FIXED.iter().find(|fixed| fixed.0 == option).context(UNSUPPORTED)?.1;
+            ensure!(
+                value == default || default.parse().is_ok_and(|default: bool| switch(value).ok() == Some(default)),
+                UNSUPPORTED
+            );
+        }
+    }
+    Ok(())
+}
+
+/// Names and values, from Abseil's spellings: `--name=value`, `--name value`, `-name`, `--switch` and `--noswitch`.
+fn flags(arguments: Vec<String>) -> Result<Vec<(String, String)>> {
+    let (mut arguments, mut flags) = (arguments.into_iter(), Vec::new());
+    while let Some(argument) = arguments.next() {
+        ensure!(argument.starts_with('-'), "{argument}: expected a flag, such as --binary=FILE");
+        let flag = argument.trim_start_matches('-');
+        flags.push(match (flag.split_once('='), flag.strip_prefix("no")) {
+            (Some((name, value)), _) => (name.into(), value.into()),
+            _ if SWITCHES.contains(&flag) => (flag.into(), "true".into()),
+            (_, Some(name)) if SWITCHES.contains(&name) => (name.into(), "false".into()),
+            _ => (
+                flag.into(),
+                arguments.next().with_context(|| format!("{argument}: it is unknown, or lacks its value"))?,
+            ),
+        });
+    }
+    Ok(flags)
+}
+
+fn switch(value: &str) -> Result<bool> {
+    match &value.to_ascii_lowercase()[..] {
+        "true" | "t" | "yes" | "y" | "1" => Ok(true),
+        "false" | "f" | "no" | "n" | "0" => Ok(false),
+        _ => bail!("expected true or false"),
+    }
+}
+
+/// Paths with `separator` between them, or `@FILE` with one on each line.
+fn recordings(value: &str, separator: char) -> Result<Vec<std::path::PathBuf>> {
+    let Some(list) = value.strip_prefix('@') else {
+        return Ok(value.split(separator).filter(|path| !path.is_empty()).map(Into::into).collect());
+    };
+    let text =
+        fs::read_to_string(list).context("cannot read the list of recordings; check its path, and save it as UTF-8")?;
+    let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+    Ok(lines.filter(|line| !line.is_empty() && !line.starts_with('#')).map(Into::into).collect())
+}

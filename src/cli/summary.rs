@@ -1,0 +1,136 @@
+//! What `layout` tells its user, as lines and as JSON.
+
+use std::fmt::{self, Display, Formatter};
+use std::path::{PathBuf, absolute};
+
+use anyhow::Result;
+use indicatif::{HumanBytes, HumanCount};
+use serde::Serialize;
+
+use crate::binary::{Compiler, Driver};
+use crate::build::flags::{self, Flags, quoted};
+use crate::job::{BinaryStats, Files, path_as_text};
+use crate::profile::BranchDrop;
+use crate::samples::{self, Dropped, EntryDrop, SampleDrop};
+
+#[derive(Serialize)]
+pub struct Summary {
+    pub samples: samples::Stats,
+    #[serde(serialize_with = "names")]
+    pub cut_short: Vec<PathBuf>,
+    pub outputs: Vec<Pair>,
+}
+
+/// One pair of files.
+#[derive(Serialize)]
+pub struct Pair {
+    #[serde(serialize_with = "path_as_text")]
+    pub clusters: PathBuf,
+    #[serde(serialize_with = "path_as_text")]
+    pub order: PathBuf,
+    compiler: Compiler,
+    flags: Flags,
+    binaries: Vec<BinaryStats>,
+}
+
+impl Pair {
+    pub fn new(files: &Files, clusters: PathBuf, order: PathBuf) -> Result<Pair> {
+        let flags = flags::for_layout(files.compiler, &absolute(&clusters)?, &absolute(&order)?);
+        Ok(Pair { clusters, order, compiler: files.compiler, flags, binaries: files.binaries.clone() })
+    }
+}
+
+fn names<S: serde::Serializer>(paths: &[PathBuf], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(paths.iter().map(|path| samples::name(path)))
+}
+
+impl Display for Summary {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        for recording in &self.cut_short {
+            writeln!(
+                out,
+                "note:     {} is cut short, as when perf is killed; what is whole of it was used",
+                samples::name(recording)
+            )?;
+        }
+        let dropped = reasons(&self.samples.dropped, |reason| match reason {
+            SampleDrop::OtherCode => "in other code",
+            SampleDrop::NoBranch => "with no branch",
+            SampleDrop::PartialStack => "with call stacks",
+            SampleDrop::Lost => "lost by the kernel",
+        });
+        let total = HumanCount(self.samples.dropped.0.values().sum());
+        let why = if dropped.is_empty() { String::new() } else { format!(" ({})", dropped.join(", ")) };
+        writeln!(out, "samples:  {} used, {total} dropped{why}", HumanCount(self.samples.used))?;
+
+        let mut by_binary = Dropped::default();
+        self.outputs
+            .iter()
+            .flat_map(|pair| &pair.binaries)
+            .for_each(|binary| by_binary.merge(&binary.branches.dropped));
+        let mut dropped = reasons(&self.samples.dropped_entries, |reason| match reason {
+            EntryDrop::OtherCode => "in other code",
+            EntryDrop::Zeroed => "zeroed",
+            EntryDrop::WrongPath => "on a wrong path",
+            EntryDrop::Interrupt => "from interrupts or the kernel",
+        });
+        dropped.extend(reasons(&by_binary, |reason| match reason {
+            BranchDrop::NoMap => "in code with no address map",
+            BranchDrop::Doubled => "doubled",
+            BranchDrop::Interrupted => "interrupted",
+            BranchDrop::Misfit => "that do not fit the code",
+            BranchDrop::ImpossibleRun => "impossible runs",
+        }));
+        if !dropped.is_empty() {
+            writeln!(out, "entries:  dropped {}", dropped.join(", "))?;
+        }
+        self.outputs.iter().try_for_each(|pair| pair.fmt(out))
+    }
+}
+
+impl Display for Pair {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        self.binaries.iter().try_for_each(|binary| describe(binary, out))?;
+        writeln!(out, "wrote:    {} and {}", self.clusters.display(), self.order.display())?;
+        let Flags { compile, link, link_with_lto } = &self.flags;
+        if self.compiler.driver == Driver::Rustc {
+            return writeln!(out, "rebuild:  with these in RUSTFLAGS: {} {}", quoted(compile), quoted(link));
+        }
+        writeln!(out, "compile:  {}", quoted(compile))?;
+        writeln!(out, "link:     {}", quoted(link))?;
+        writeln!(out, "with LTO: also link with {}", quoted(link_with_lto))
+    }
+}
+
+fn describe(binary: &BinaryStats, out: &mut Formatter) -> fmt::Result {
+    let layout = &binary.layout;
+    if layout.hot_functions == 0 {
+        return writeln!(out, "hot:      nothing of {}", binary.path.display());
+    }
+    let (functions, bytes) = (HumanCount(layout.hot_functions as u64), HumanBytes(layout.hot_bytes));
+    writeln!(
+        out,
+        "hot:      {functions} functions and {bytes} of {}; {} split off as cold",
+        binary.path.display(),
+        HumanBytes(layout.cold_bytes)
+    )?;
+    writeln!(out, "forecast: {:.1}% fewer taken branches", 100.0 * layout.taken_branches_saved)?;
+    if binary.branches.plain_samples > 0 {
+        writeln!(
+            out,
+            "note:     these samples have no branches, so edges are estimated; branch stacks (perf record -b) would do better"
+        )?;
+    }
+    if binary.unnamed_functions > 0 {
+        writeln!(
+            out,
+            "note:     {} hot functions keep their block order, since their names do not single them out; build with -funique-internal-linkage-names or -gmlt",
+            binary.unnamed_functions
+        )?;
+    }
+    Ok(())
+}
+
+fn reasons<R: Copy>(dropped: &Dropped<R>, words: impl Fn(R) -> &'static str) -> Vec<String> {
+    dropped.0.iter().map(|(&reason, &count)| format!("{} {}", HumanCount(count), words(reason))).collect()
+}

@@ -1,0 +1,25 @@
+//! From layouts to the text that the compiler and the linker take.
+
+mod clusters;
+mod dialect;
+mod names;
+mod order;
+
+pub use clusters::cluster_file;
+pub use dialect::Dialect;
+pub use names::{Heading, headings};
+pub use order::order_file;
+
+use crate::binary::Binary;
+use crate::layout::Layout;
+
+/// One binary's share of a pair of files.
+#[derive(Clone, Copy)]
+pub struct Output<'a> {
+    /// The binary.
+    pub binary: &'a Binary,
+    /// Its layout.
+    pub layout: &'a Layout,
+    /// For each function of the layout, what [`headings`] gave.
+    pub headings: &'a [Vec<Heading<'a>>],
+}

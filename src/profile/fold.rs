@@ -1,0 +1,55 @@
+//! Turns the graph of a function that was laid out already back into the graph that the compiler starts from.
+//!
+//! A clone carries its original's id, so the two become one block. On aarch64 a conditional branch to another part
+//! goes through an added `b`, a block with an id above all the others, which is passed through.
+
+use super::graph::{Edge, EdgeKind, Graph, Node};
+use crate::binary::{Architecture, BlockIndex, Body, Flow};
+use crate::samples::sum_by_key;
+
+/// Folds `graph` in place. Returns the new index of each old block, or `None` if nothing changed.
+pub fn fold(graph: &mut Graph, body: &Body) -> Option<Vec<BlockIndex>> {
+    let mut by_id: Vec<usize> = (0..graph.nodes.len()).collect();
+    by_id.sort_by_key(|&index| (graph.nodes[index].id, index != graph.entry.get()));
+    let mut stand_ins: Vec<usize> = (0..graph.nodes.len()).collect();
+    for copies in by_id.chunk_by(|&left, &right| graph.nodes[left].id == graph.nodes[right].id) {
+        copies.iter().for_each(|&copy| stand_ins[copy] = copies[0]);
+    }
+    let mut is_added = vec![false; stand_ins.len()];
+    let added: Vec<_> = by_id.iter().rev().map_while(|&index| Some((index, added_jump(body, index)?))).collect();
+    added.iter().for_each(|&(index, _)| is_added[index] = true);
+    for &(index, target) in &added {
+        is_added[index] = !added.iter().any(|&(other, _)| other == target);
+        stand_ins[index] = if is_added[index] { stand_ins[target] } else { index };
+    }
+    if stand_ins.iter().enumerate().all(|(index, &stand_in)| index == stand_in) {
+        return None;
+    }
+
+    let (mut nodes, mut renumbered) = (Vec::<Node>::new(), vec![BlockIndex(0); stand_ins.len()]);
+    for index in (0..stand_ins.len()).filter(|&index| stand_ins[index] == index) {
+        renumbered[index] = BlockIndex::new(nodes.len());
+        nodes.push(Node { count: 0, ..graph.nodes[index] });
+    }
+    let renumbered: Vec<BlockIndex> = stand_ins.iter().map(|&stand_in| renumbered[stand_in]).collect();
+    (0..stand_ins.len())
+        .filter(|&index| !is_added[index])
+        .for_each(|index| nodes[renumbered[index].get()].count += graph.nodes[index].count);
+    graph.edges.retain(|edge| !is_added[edge.from.get()]);
+    for edge in &mut graph.edges {
+        let kind = if is_added[edge.to.get()] { edge.kind.max(EdgeKind::Jump) } else { edge.kind };
+        *edge = Edge { from: renumbered[edge.from.get()], to: renumbered[edge.to.get()], kind, count: edge.count };
+    }
+    sum_by_key(&mut graph.edges, Edge::key, |edge| &mut edge.count);
+    (graph.nodes, graph.entry) = (nodes, renumbered[graph.entry.get()]);
+    Some(renumbered)
+}
+
+/// The target of a block that is only a `b` into another part.
+fn added_jump(body: &Body, index: usize) -> Option<usize> {
+    let block = &body.blocks[index];
+    let is_candidate = body.architecture == Architecture::Aarch64 && block.size == 4 && index != body.entry.get();
+    let Flow::Jump(target) = body.instruction(block.address).filter(|_| is_candidate)?.flow else { return None };
+    let target = body.target(target)?.get();
+    body.parts().iter().any(|part| part.blocks.contains(&index) && !part.blocks.contains(&target)).then_some(target)
+}

@@ -1,0 +1,92 @@
+//! The weighted graphs that a profile consists of. They hold no address.
+
+use crate::binary::{BlockId, BlockIndex, FunctionIndex, Traits};
+
+/// A block and how often it ran.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Node {
+    /// The compiler's name for it.
+    pub id: BlockId,
+    /// Its bytes.
+    pub size: u32,
+    /// What the compiler says of it.
+    pub traits: Traits,
+    /// How often it ran. Zero if there is no sign that it did.
+    pub count: u64,
+}
+
+/// How control passes along an edge in the profiled binary.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum EdgeKind {
+    /// With no taken branch.
+    Fallthrough,
+    /// By a direct jump, which another order could turn into a fallthrough.
+    Jump,
+    /// By an indirect jump, which is taken in any order.
+    Indirect,
+}
+
+/// A way from one block of a function to another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Edge {
+    /// The block that it leaves.
+    pub from: BlockIndex,
+    /// The block that it enters.
+    pub to: BlockIndex,
+    /// How control passes.
+    pub kind: EdgeKind,
+    /// How often control passed.
+    pub count: u64,
+}
+
+/// The control flow of one sampled function.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Graph {
+    /// The function.
+    pub function: FunctionIndex,
+    /// All its blocks, in the profiled binary's order.
+    pub nodes: Vec<Node>,
+    /// The block that a call enters.
+    pub entry: BlockIndex,
+    /// Its edges, by source and then by target.
+    pub edges: Vec<Edge>,
+}
+
+/// A block of any sampled function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Site {
+    /// The position of its graph in the profile.
+    pub graph: u32,
+    /// The block.
+    pub block: BlockIndex,
+}
+
+/// The ways in which control leaves a function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum TransferKind {
+    /// A call.
+    Call,
+    /// A jump to another function, or to this one's entry.
+    TailCall,
+    /// A return. It lands in the block that made the call.
+    Return,
+}
+
+/// A branch from one sampled function to another, or to itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Transfer {
+    /// The block that it leaves.
+    pub from: Site,
+    /// The block that it lands in.
+    pub to: Site,
+    /// What it is.
+    pub kind: TransferKind,
+    /// How often it was taken.
+    pub count: u64,
+}
+
+impl Edge {
+    pub(super) fn key(&self) -> (BlockIndex, BlockIndex, EdgeKind) {
+        (self.from, self.to, self.kind)
+    }
+}

@@ -1,0 +1,110 @@
+//! Makes a function's counts consistent, so that a block that must have run has a count even with no sample.
+//!
+//! A count of n samples is uncertain by about √n, so changing it costs 1/√n for each unit. An edge that was never seen
+//! costs more than any that was, and a jump more than a fallthrough, which the compiler thought the likelier.
+
+use super::circulation::{self, Arc, HUB};
+use super::graph::{Edge, EdgeKind};
+use super::observed::Seen;
+use crate::binary::{Body, Traits};
+
+const ONE_SAMPLE: f64 = 1024.0;
+const UNSEEN_FALLTHROUGH: u32 = 2 << 10;
+const UNSEEN_JUMP: u32 = 3 << 10;
+/// Leaving by a call that does not return, or entering from the unwinder.
+const UNUSUAL: u32 = 64 << 10;
+/// Entering or leaving where the decoded edges show no way.
+const LAST_RESORT: u32 = 1 << 24;
+/// Plain samples are spread over a block's instructions, so their counts are scaled up to stay whole numbers.
+pub const POINT_SCALE: u64 = 64;
+
+/// Repairs counts that were measured on edges, and returns the blocks' counts.
+pub fn from_edges(body: &Body, edges: &mut [Edge], seen: &[Seen]) -> Vec<u64> {
+    let measured = |from, to, flow: u64, unseen_cost| {
+        let cost = if flow == 0 { unseen_cost } else { (ONE_SAMPLE / (flow as f64).sqrt()).ceil() as u32 };
+        Arc { from, to, flow, floor: flow.div_ceil(2), cost }
+    };
+    let arcs = edges.iter().map(|edge| {
+        let unseen_cost = if edge.kind == EdgeKind::Fallthrough { UNSEEN_FALLTHROUGH } else { UNSEEN_JUMP };
+        measured(edge.from.0 + 1, edge.to.0 + 1, edge.count, unseen_cost)
+    });
+    let mut arcs: Vec<Arc> = arcs.collect();
+    let mut counts = vec![0; seen.len()];
+    edges.iter().for_each(|edge| [edge.from, edge.to].into_iter().for_each(|end| counts[end.get()] += edge.count));
+    for (index, (seen, [entry, exit])) in seen.iter().zip(gates(body, edges)).enumerate() {
+        let node = index as u32 + 1;
+        arcs.extend(
+            entry.or((seen.entries > 0).then_some(UNUSUAL)).map(|cost| measured(HUB, node, seen.entries, cost)),
+        );
+        arcs.extend(exit.or((seen.exits > 0).then_some(UNUSUAL)).map(|cost| measured(node, HUB, seen.exits, cost)));
+        // A block seen only between two of its calls is a loop of one unit, which balancing joins to the rest.
+        if seen.is_touched && counts[index] + seen.entries + seen.exits == 0 {
+            arcs.push(measured(node, node, 1, 0));
+        }
+    }
+    circulation::balance(seen.len() + 1, &mut arcs);
+    counts.fill(0);
+    edges.iter_mut().zip(&arcs).for_each(|(edge, arc)| edge.count = arc.flow);
+    let is_real = |&(index, arc): &(usize, &Arc)| arc.to != HUB && (index < edges.len() || arc.from == HUB);
+    arcs.iter().enumerate().filter(is_real).for_each(|(_, arc)| counts[arc.to as usize - 1] += arc.flow);
+    counts
+}
+
+/// Infers the counts of edges from the plain samples in each block, and returns the blocks' counts.
+pub fn from_points(body: &Body, edges: &mut [Edge], samples: &[u64], lengths: &[u32]) -> Vec<u64> {
+    // Each block is an arc from its own way in to its own way out, since here it is the blocks that were measured.
+    let (inlet, outlet) = (|block: u32| 2 * block + 1, |block: u32| 2 * block + 2);
+    let free = |from, to, cost| Arc { from, to, flow: 0, floor: 0, cost };
+    let blocks = (0..).zip(samples.iter().zip(lengths)).map(|(block, (&samples, &length))| {
+        let flow = (samples * POINT_SCALE).div_ceil(length.max(1).into());
+        let cost = ONE_SAMPLE * f64::from(length) / (samples as f64 + 4.0).sqrt();
+        Arc { from: inlet(block), to: outlet(block), flow, floor: flow.div_ceil(4), cost: cost.ceil() as u32 }
+    });
+    let mut arcs: Vec<Arc> = blocks.collect();
+    arcs.extend(
+        edges
+            .iter()
+            .map(|edge| free(outlet(edge.from.0), inlet(edge.to.0), 1 + u32::from(edge.kind != EdgeKind::Fallthrough))),
+    );
+    for (block, [entry, exit]) in (0..).zip(gates(body, edges)) {
+        let beyond_usual = |cost: u32| cost - UNSEEN_FALLTHROUGH;
+        arcs.extend(entry.map(|cost| free(HUB, inlet(block), beyond_usual(cost))));
+        arcs.extend(exit.map(|cost| free(outlet(block), HUB, beyond_usual(cost))));
+    }
+    circulation::balance(2 * samples.len() + 1, &mut arcs);
+    edges.iter_mut().zip(&arcs[samples.len()..]).for_each(|(edge, arc)| edge.count = arc.flow);
+    arcs[..samples.len()].iter().map(|arc| arc.flow).collect()
+}
+
+/// For each block, the cost of entering it from outside the function and of leaving from it, where that can be.
+/// Every block can then be reached from outside, and has a way out.
+fn gates(body: &Body, edges: &[Edge]) -> Vec<[Option<u32>; 2]> {
+    let mut gates: Vec<_> =
+        body.blocks.iter().map(|block| [block.has(Traits::LANDING_PAD).then_some(UNUSUAL), Some(UNUSUAL)]).collect();
+    edges.iter().for_each(|edge| gates[edge.from.get()][1] = None);
+    gates[body.entry.get()][0] = Some(UNSEEN_FALLTHROUGH);
+    for (gate, _) in gates
+        .iter_mut()
+        .zip(&body.blocks)
+        .filter(|(_, block)| block.has(Traits::RETURNS) || block.has(Traits::TAIL_CALL))
+    {
+        gate[1] = Some(UNSEEN_FALLTHROUGH);
+    }
+    for side in [0, 1] {
+        // Most edges lead forward, so a sweep or two finds most blocks. A gate too many does no harm, at its price.
+        let mut is_open: Vec<bool> = gates.iter().map(|gate| gate[side].is_some()).collect();
+        let mut spread = |edge: &Edge| {
+            let (near, far) = if side == 0 { (edge.from, edge.to) } else { (edge.to, edge.from) };
+            is_open[far.get()] |= is_open[near.get()];
+        };
+        for _ in 0..2 {
+            edges.iter().chain(edges.iter().rev()).for_each(&mut spread);
+        }
+        gates
+            .iter_mut()
+            .zip(is_open)
+            .filter(|(_, is_open)| !is_open)
+            .for_each(|(gate, _)| gate[side] = Some(LAST_RESORT));
+    }
+    gates
+}
