@@ -70,7 +70,7 @@ pub fn numbered(text: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
     (1..).zip(lines.map(<[u8]>::trim_ascii)).filter(|(_, line)| line.first().is_some_and(|&first| first != b'#'))
 }
 
-pub fn words(line: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> + Clone {
+pub fn words(line: &[u8]) -> impl Iterator<Item = &[u8]> {
     line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty())
 }
 

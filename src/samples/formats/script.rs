@@ -1,10 +1,10 @@
-//! The text of `perf script --show-mmap-events --show-task-events -F pid,ip,brstack`, with any other fields.
+//! The text of `perf script -G --show-mmap-events --show-task-events -F pid,ip,brstack`, with any other fields.
 //!
 //! perf prints in order of time, so a line's number serves as its time.
 
 use std::fs::File;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use memchr::memmem;
 
 use super::lines::{self, Lines, Text, decimal, hex, take_hex, words};
@@ -16,8 +16,10 @@ use crate::samples::sampler::Sampler;
 use crate::samples::scan::Reader;
 
 /// The command that prints all that is needed.
-pub const COMMAND: &str = "perf script --show-mmap-events --show-task-events -F pid,ip,brstack";
+pub const COMMAND: &str = "perf script -G --show-mmap-events --show-task-events -F pid,ip,brstack";
 const RECORD: &[u8] = b"PERF_RECORD_";
+/// The pid follows the program's name, which may be several words.
+const PID_WITHIN: usize = 5;
 
 pub struct Script<'a>(Lines<'a>);
 
@@ -50,6 +52,11 @@ impl Reader for Script<'_> {
     fn count(text: &Text, sampler: &mut Sampler) -> Result<()> {
         let is_user_only =
             !sampler.targets.binaries().any(|binary| matches!(binary.loading, Loading::Kernel | Loading::Module));
+        // A chain's frames are indented lines, whose addresses perf has made relative to their files.
+        ensure!(
+            memmem::find(text.bytes(), b"\n\t").is_none(),
+            "it has call chains, which hide the sampled address; make the text again with `{COMMAND}`"
+        );
         let mut stack = Vec::new();
         for (number, line) in text.lines() {
             let fields = read_stack(line, &mut stack).with_context(|| damaged(number))?;
@@ -60,17 +67,15 @@ impl Reader for Script<'_> {
             let time = number as u64;
             let process =
                 |word: &[u8]| sampler.history.process_of(decimal(word.split(|&byte| byte == b'/').next()?)?, time).0;
-            let pid = words(fields).take(4).find_map(process);
-            match (stack.first(), pid.and_then(|_| ip(fields))) {
-                (Some(newest), ip) => {
-                    sampler.begin(0, pid.unwrap_or(ANY_PID), time, ip.or(Some(RuntimeAddress(newest.to.get()))));
-                    sampler.stack(&stack, is_user_only);
-                }
-                (None, Some(ip)) => {
-                    sampler.begin(0, pid.unwrap_or(ANY_PID), time, Some(ip));
-                    sampler.point(ip);
-                }
-                (None, None) => {}
+            let pid = (1..=PID_WITHIN).zip(words(fields)).find_map(|(count, word)| Some((process(word)?, count)));
+            let ip = ip(words(fields).skip(pid.map_or(0, |(_, count)| count)));
+            let ip = ip.or(stack.first().map(|newest| RuntimeAddress(newest.to.get())));
+            if pid.is_some() || ip.is_some() {
+                sampler.begin(0, pid.map_or(ANY_PID, |(pid, _)| pid), time, ip);
+            }
+            match ip {
+                Some(ip) if stack.is_empty() => sampler.point(ip),
+                _ => sampler.stack(&stack, is_user_only),
             }
         }
         Ok(())
@@ -85,12 +90,13 @@ fn damaged(line: usize) -> String {
     format!("line {line} is not as perf prints it; make the text again with `{COMMAND}`")
 }
 
-/// The sampled address: the last number before the symbol, after the pid, the time and the event.
-fn ip(fields: &[u8]) -> Option<RuntimeAddress> {
-    let labels = words(fields).enumerate().filter(|(_, word)| word.ends_with(b":")).last();
-    let mut numbers = words(fields).skip(labels.map_or(1, |(index, _)| index + 1)).map_while(hex);
-    let after_event = labels.is_some_and(|(_, word)| word[0].is_ascii_alphabetic());
-    if after_event { numbers.next() } else { numbers.last() }.map(RuntimeAddress)
+/// The sampled address: the last number after the time and the event, which end in colons.
+fn ip<'a>(fields: impl Iterator<Item = &'a [u8]>) -> Option<RuntimeAddress> {
+    // No code is mapped so low that it has four digits, and a function may be called `add` or `decade`.
+    let is_address = |word: &[u8]| word.len() > 4 && word.iter().any(u8::is_ascii_digit);
+    let last =
+        |last, word: &[u8]| if word.ends_with(b":") { None } else { hex(word).filter(|_| is_address(word)).or(last) };
+    fields.fold(None, last).map(RuntimeAddress)
 }
 
 /// Reads a line's branch entries, and returns the fields before them.
