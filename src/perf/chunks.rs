@@ -21,7 +21,7 @@ const MAX_TRACE_SIZE: u64 = 1 << 30;
 /// Whose hardware trace a buffer is.
 #[derive(Clone, Copy, Debug)]
 pub struct TraceSource {
-    /// The thread, when each has its own buffer.
+    /// The thread, when each has its own buffer. Otherwise it is the first thread, or none.
     pub tid: Option<u32>,
     /// The processor, when each has its own buffer.
     pub cpu: Option<u32>,

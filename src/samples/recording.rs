@@ -1,7 +1,7 @@
 //! One recording: opens it, and runs the reader for its format.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Read, Write};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
@@ -71,14 +71,22 @@ fn open(path: &Path) -> Result<(File, Vec<File>)> {
     let main =
         File::open(path.join("data")).context("it is a folder that perf did not write; name the recordings in it")?;
     let mut paths = fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
-    paths.retain(|path| path.file_stem().is_some_and(|stem| stem == "data") && path.extension().is_some());
+    let number = |path: &Path| path.file_name()?.to_str()?.strip_prefix("data.")?.parse::<u32>().ok();
+    paths.retain(|path| number(path).is_some());
     paths.sort();
     Ok((main, paths.iter().map(File::open).collect::<io::Result<_>>().context(CANNOT_OPEN)?))
 }
 
 /// A stream is copied into a nameless file, because it may have to be read twice.
-fn spool(mut stream: impl io::Read) -> Result<File> {
-    let copy = tempfile::tempfile().and_then(|mut file| io::copy(&mut stream, &mut file).map(|_| file));
+fn spool(mut stream: impl Read) -> Result<File> {
+    // What is no recording may be endless, so it is refused before it can fill the disk.
+    let mut start = Vec::new();
+    stream.by_ref().take(SAMPLE_SIZE).read_to_end(&mut start)?;
+    formats::detect(&start)?;
+    let copy = tempfile::tempfile().and_then(|mut file| {
+        file.write_all(&start)?;
+        io::copy(&mut stream, &mut file).map(|_| file)
+    });
     copy.context("cannot copy it to a temporary file; set TMPDIR to a folder with room for it")
 }
 
@@ -108,7 +116,7 @@ fn read(main: &File, rest: &[File], targets: &Targets, progress: Progress) -> Re
         Format::Frequencies => scan(|| Frequencies::new(main), targets, progress)?.0,
         Format::PerfData => {
             let (scan, reader) = scan(|| PerfData::new(main, rest), targets, progress)?;
-            (inventory.lost_samples, inventory.cut_short) = (reader.state.lost, reader.is_cut_short);
+            (inventory.lost_samples, inventory.cut_short) = (reader.state.lost(), reader.is_cut_short);
             let samples = scan.totals.by_event.iter().copied().chain(std::iter::repeat(0));
             inventory.events = (reader.state.events.list().iter().zip(samples))
                 .map(|(event, samples)| EventShare {

@@ -23,7 +23,8 @@ pub struct PerfData<'a> {
 #[derive(Default)]
 pub struct State {
     pub events: Arc<Events>,
-    pub lost: u64,
+    /// As the kernel reported them along the way, and as perf totals them at its end.
+    lost: [u64; 2],
     clock: Option<Clock>,
     has_trace: bool,
     /// The bytes before the next chunk. They order the records of a recording without times.
@@ -55,6 +56,11 @@ impl<'a> PerfData<'a> {
 }
 
 impl State {
+    /// How many samples the kernel had no room for.
+    pub fn lost(&self) -> u64 {
+        self.lost[0].max(self.lost[1])
+    }
+
     fn visit(&mut self, raw: RawRecord, offset: usize) -> Result<()> {
         self.has_trace |= raw.kind == kind::AUXTRACE_INFO;
         let record = raw.parse()?;
@@ -77,7 +83,10 @@ impl State {
                 stamp.pid.zip(stamp.cpu).into_iter().for_each(|(pid, cpu)| note(Change::Running { pid, cpu }));
             }
             Record::FileId(id) => self.pending.push((0, Change::FileId(id))),
-            Record::Lost(count) => self.lost = self.lost.saturating_add(count),
+            Record::Lost(count) => {
+                let sum = &mut self.lost[usize::from(raw.kind == kind::LOST_SAMPLES)];
+                *sum = sum.saturating_add(count);
+            }
             Record::Attribute { attribute, ids } => Arc::make_mut(&mut self.events).add(attribute, ids)?,
             Record::EventNames(names) => Arc::make_mut(&mut self.events).name(names).unwrap_or(()),
             Record::Clock(clock) => self.clock = Some(clock),
@@ -142,13 +151,13 @@ fn count_trace(batch: &Batch, source: TraceSource, sampler: &mut Sampler) {
     for operation in spe::operations(batch.chunk.bytes()) {
         let Some(address) = operation.address() else { continue };
         let time = clock.zip(operation.ticks).map_or(batch.latest_change, |(clock, ticks)| clock.time(ticks));
-        let tid = operation.tid.or(source.tid);
-        if tid != last.1 || !last.2.contains(&time) {
-            let (pid, times) = match (tid, source.cpu) {
-                (Some(tid), _) => sampler.history.process_of(tid, time),
-                (None, cpu) => sampler.history.running_on(cpu.unwrap_or(0), time),
+        if operation.tid != last.1 || !last.2.contains(&time) {
+            // A processor's buffer names a thread too, but only the first that perf was asked to follow.
+            let (pid, times) = match (operation.tid, source.cpu) {
+                (None, Some(cpu)) => sampler.history.running_on(cpu, time),
+                (tid, _) => sampler.history.process_of(tid.or(source.tid).unwrap_or(ANY_PID), time),
             };
-            last = (pid.unwrap_or(ANY_PID), tid, times);
+            last = (pid.unwrap_or(ANY_PID), operation.tid, times);
         }
         sampler.begin(0, last.0, time, Some(address));
         sampler.instruction(address, operation.outcome());
