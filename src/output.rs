@@ -21,7 +21,7 @@ impl Draft {
     pub fn new(path: &Path) -> Result<Draft> {
         let existing = fs::metadata(path).ok();
         ensure!(!existing.as_ref().is_some_and(|found| found.is_dir()), "{} is a folder; name a file", path.display());
-        if existing.as_ref().is_some_and(|found| !found.is_file()) {
+        if existing.as_ref().is_some_and(|found| !found.is_file()) || is_descriptor(path) {
             return Ok(Draft { path: path.into(), temporary: NamedTempFile::new()?, is_stream: true });
         }
         let target = resolve(path);
@@ -75,12 +75,23 @@ pub fn write_all(files: &[(PathBuf, Vec<u8>)], inputs: &[PathBuf]) -> Result<()>
         draft.file().write_all(contents).with_context(|| format!("cannot write {}", path.display()))?;
         drafts.push(draft);
     }
+    // A stream can still fail, as a rename hardly can.
+    drafts.sort_by_key(|draft| !draft.is_stream);
     drafts.into_iter().try_for_each(Draft::commit)
+}
+
+/// Whether the path stands for a file that the caller has open, and may be appending to.
+fn is_descriptor(path: &Path) -> bool {
+    ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"].iter().any(|start| path.starts_with(start))
 }
 
 /// The one spelling of a path whose file may not exist yet.
 fn resolve(path: &Path) -> PathBuf {
-    let absolute = std::path::absolute(path).unwrap_or_else(|_| path.into());
+    /// The kernel's own limit, which ends a circle of links.
+    const MAX_LINKS: usize = 40;
+    let follow = |link: &PathBuf| Some(link.parent()?.join(link.read_link().ok()?));
+    let links = std::iter::successors(std::path::absolute(path).ok(), follow);
+    let absolute = links.take(MAX_LINKS).last().unwrap_or_else(|| path.into());
     let in_real_folder = || Some(absolute.parent()?.canonicalize().ok()?.join(absolute.file_name()?));
-    absolute.canonicalize().ok().or_else(in_real_folder).unwrap_or(absolute)
+    in_real_folder().unwrap_or(absolute)
 }
