@@ -21,7 +21,9 @@ pub fn find(path: &Path, binary: &Image, given: &[PathBuf]) -> Result<Option<(Pa
     }
     let opened =
         usual_places(path, binary).into_iter().filter_map(|place| Some((place.clone(), Image::open(&place).ok()?)));
-    Ok(opened.into_iter().find(|(_, image)| belongs(binary, image)))
+    // A link with the binary's own name leads first to the binary.
+    let has_symbols = |image: &Image| image.elf().is_ok_and(|elf| elf.symbol_table().is_some());
+    Ok(opened.into_iter().find(|(_, image)| belongs(binary, image) && has_symbols(image)))
 }
 
 fn usual_places(path: &Path, binary: &Image) -> Vec<PathBuf> {

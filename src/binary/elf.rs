@@ -22,8 +22,6 @@ pub type Section<'a, 'file> = ElfSection64<'a, 'file, LittleEndian>;
 const MAX_SECTION_SIZE: u64 = 4 << 30;
 /// Where a relocatable file's code is taken to start. Not 0, which marks a dead function.
 const MODULE_BASE: u64 = 0x1000;
-/// Where its `.init` sections are taken to start: the kernel loads them apart, and frees them.
-const MODULE_INIT_BASE: u64 = 1 << 31;
 
 /// Executable bytes of the file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,8 +64,10 @@ pub struct Image {
 
 impl Image {
     pub fn open(path: &Path) -> Result<Image> {
-        let file = File::open(path).context("cannot open it; check the path")?;
-        ensure!(file.metadata()?.is_file(), "it is not a file; name the binary that was profiled");
+        const CANNOT_OPEN: &str = "cannot open it; check the path";
+        // Opening a named pipe would wait for its writer.
+        ensure!(path.metadata().context(CANNOT_OPEN)?.is_file(), "it is not a file; name the binary that was profiled");
+        let file = File::open(path).context(CANNOT_OPEN)?;
         // SAFETY: like every tool that maps its input, we assume that nobody rewrites the file meanwhile.
         let mapped = Arc::new(unsafe { Mmap::map(&file) }?);
         ensure!(
@@ -158,16 +158,16 @@ fn executable_segments(elf: &Elf) -> Vec<Segment> {
         .collect()
 }
 
-/// Places the code as Linux places a module's: section after section, each at its alignment.
+/// Places the code as Linux places a module's: section after section, each at its alignment. The kernel loads the
+/// `.init` sections elsewhere, and frees them; here they come last.
 fn load_as_module(elf: &Elf) -> (Vec<Segment>, Vec<u64>) {
     let (mut segments, mut bases) = (Vec::new(), vec![0; elf.elf_section_table().len()]);
-    let mut sizes = [0u64; 2];
-    for section in elf.sections().filter(is_code) {
-        let is_init = section.name_bytes().is_ok_and(|name| name.starts_with(b".init"));
-        let used = &mut sizes[usize::from(is_init)];
+    let (mut code, mut used) = (Vec::from_iter(elf.sections().filter(is_code)), 0u64);
+    code.sort_by_key(|section| section.name_bytes().is_ok_and(|name| name.starts_with(b".init")));
+    for section in code {
         let start = used.checked_next_multiple_of(section.align().max(1)).unwrap_or(u64::MAX);
-        *used = start.saturating_add(section.size());
-        let address = start.saturating_add(if is_init { MODULE_INIT_BASE } else { MODULE_BASE });
+        used = start.saturating_add(section.size());
+        let address = start.saturating_add(MODULE_BASE);
         bases[section.index().0] = address;
         if let Some((offset, size)) = section.file_range() {
             segments.push(Segment { address: LinkAddress(address), offset: FileOffset(offset), size });

@@ -9,7 +9,7 @@ use object::{LittleEndian, Object};
 use super::address_map::{self, SECTION_TYPE, SECTION_TYPE_V0, Visitor};
 use super::block::Block;
 use super::body::Outline;
-use super::elf::{Bytes, Image};
+use super::elf::{Bytes, Image, Section};
 use crate::address::LinkAddress;
 
 /// A function of one binary. The indices follow the functions' addresses.
@@ -53,16 +53,25 @@ impl Visitor for Vec<u32> {
     fn range(&mut self, _: LinkAddress, _: LinkAddress) {}
 }
 
+/// `None` for a section that is no address map.
+fn is_v0_map(section: &Section) -> Option<bool> {
+    match section.elf_section_header().sh_type(LittleEndian).0 {
+        SECTION_TYPE => Some(false),
+        SECTION_TYPE_V0 => Some(true),
+        _ => None,
+    }
+}
+
+pub fn has_map(image: &Image) -> bool {
+    image.elf().is_ok_and(|elf| elf.sections().any(|section| is_v0_map(&section).is_some()))
+}
+
 impl Functions {
     /// Indexes the records of `image` whose code `is_live`.
     pub fn read(image: &Image, is_live: impl Fn(&Range<LinkAddress>) -> bool) -> Result<Functions> {
         let (mut map, mut ranges, mut records) = (Functions::default(), Ranges(Vec::new()), Vec::new());
         for section in image.elf()?.sections() {
-            let is_v0 = match section.elf_section_header().sh_type(LittleEndian).0 {
-                SECTION_TYPE => false,
-                SECTION_TYPE_V0 => true,
-                _ => continue,
-            };
+            let Some(is_v0) = is_v0_map(&section) else { continue };
             let contents = image.contents(&section)?;
             let mut rest = &contents[..];
             while !rest.is_empty() {

@@ -83,17 +83,18 @@ impl Binary {
             "it is a debug file, with no code; name the binary itself, and this file with --debug-file"
         );
         let (debug_path, debug) = debug_file::find(path, &image, debug_files)?.unzip();
-        // A debug file has all that the binary has, and may have more.
         let richer = debug.as_ref().unwrap_or(&image);
         let is_live = |range: &Range<LinkAddress>| range.start.0 != 0 && file_offset(&image.segments, range).is_some();
-        let (functions, symbols) = rayon::join(|| Functions::read(richer, is_live), || Symbols::read(richer));
+        let mapped = if functions::has_map(&image) { &image } else { richer };
+        let (functions, symbols) = rayon::join(|| Functions::read(mapped, is_live), || Symbols::read(richer));
         let (functions, symbols) = (functions?, symbols?);
 
         let comment = richer.elf()?.section_by_name(".comment").and_then(|section| section.data().ok());
         let compiler = Compiler::identify(comment.unwrap_or_default(), functions.oldest_version);
         ensure!(functions.count() > 0, NoMap(compiler));
-        let symbols =
-            symbols.context("it is stripped of its symbols; use the unstripped binary, or add its --debug-file")?;
+        let symbols = symbols.context(
+            "it is stripped of its symbols; use the unstripped binary, or add the --debug-file from the same link",
+        )?;
         let loading = match elf.kind() {
             ObjectKind::Relocatable => Loading::Module,
             _ if !symbols.kernel_anchors().is_empty() => Loading::Kernel,
@@ -173,6 +174,11 @@ impl Binary {
     /// The function's names: its own, its aliases, and those of the functions that the linker folded into it.
     pub fn names(&self, function: FunctionIndex) -> impl Iterator<Item = &[u8]> {
         self.symbols.at(self.entry(function))
+    }
+
+    /// Whether the function is visible only in its compile unit, so that any other unit may have one of that name.
+    pub fn is_static(&self, function: FunctionIndex) -> bool {
+        self.symbols.is_static(self.entry(function))
     }
 
     /// Every function symbol, with or without a record in the map, by address.

@@ -10,10 +10,18 @@ use crate::address::LinkAddress;
 /// The symbols by which perf reports where the kernel was loaded.
 const KERNEL_ANCHORS: [&[u8]; 2] = [b"_text", b"_stext"];
 
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Symbol {
+    address: LinkAddress,
+    /// An offset in the strings.
+    name: u32,
+    is_static: bool,
+}
+
 pub struct Symbols {
     strings: Bytes,
-    /// The address of each function symbol and the offset of its name, by address.
-    functions: Vec<(LinkAddress, u32)>,
+    /// By address.
+    functions: Vec<Symbol>,
     kernel_anchors: Vec<(&'static [u8], LinkAddress)>,
 }
 
@@ -33,7 +41,9 @@ impl Symbols {
             let (address, name) =
                 (image.place(Some(section), symbol.st_value(LittleEndian)), symbol.st_name(LittleEndian));
             if symbol.st_type() == elf::STT_FUNC {
-                symbols.functions.push((address, name));
+                // The linker makes hidden symbols local too, but leaves them their visibility.
+                let is_static = symbol.is_local() && symbol.st_visibility() == elf::STV_DEFAULT;
+                symbols.functions.push(Symbol { address, name, is_static });
             }
             if address.0 >> 63 == 1
                 && let Some(anchor) = KERNEL_ANCHORS.into_iter().find(|&anchor| anchor == symbols.name(name))
@@ -50,15 +60,23 @@ impl Symbols {
         &rest[..memchr::memchr(0, rest).unwrap_or(rest.len())]
     }
 
+    fn starting_at(&self, address: LinkAddress) -> impl Iterator<Item = &Symbol> {
+        let rest = &self.functions[self.functions.partition_point(|symbol| symbol.address < address)..];
+        rest.iter().take_while(move |symbol| symbol.address == address)
+    }
+
     /// The names of the function at `address`.
     pub fn at(&self, address: LinkAddress) -> impl Iterator<Item = &[u8]> {
-        let rest = &self.functions[self.functions.partition_point(|&(start, _)| start < address)..];
-        rest.iter().take_while(move |&&(start, _)| start == address).map(|&(_, name)| self.name(name))
+        self.starting_at(address).map(|symbol| self.name(symbol.name))
+    }
+
+    pub fn is_static(&self, address: LinkAddress) -> bool {
+        self.starting_at(address).any(|symbol| symbol.is_static)
     }
 
     /// Every function symbol, by address.
     pub fn all(&self) -> impl Iterator<Item = (LinkAddress, &[u8])> {
-        self.functions.iter().map(|&(address, name)| (address, self.name(name)))
+        self.functions.iter().map(|symbol| (symbol.address, self.name(symbol.name)))
     }
 
     pub fn kernel_anchors(&self) -> &[(&'static [u8], LinkAddress)] {

@@ -37,7 +37,7 @@ pub fn headings<'a>(binaries: &[(&'a Binary, Vec<FunctionIndex>)], dialect: Dial
         units[binary].name(binaries[binary].0.entry(function)).map(without_dot)
     };
     let shape = |(binary, function): (usize, FunctionIndex)| -> Vec<_> {
-        binaries[binary].0.body(function).blocks.iter().map(|block| (block.id, block.traits)).collect()
+        binaries[binary].0.body(function).blocks.iter().map(|block| (block.id, block.size, block.traits)).collect()
     };
 
     let headings_of = |own: (usize, FunctionIndex)| {
@@ -46,10 +46,13 @@ pub fn headings<'a>(binaries: &[(&'a Binary, Vec<FunctionIndex>)], dialect: Dial
             binary.names(own.1).filter(|name| dialect.can_name(name) && !binary.is_ambiguous(own.1)).collect();
         names.sort_unstable();
         names.dedup();
-        // Two binaries may hold the very same function, from a header or a static library.
-        let is_rival = |other: &(usize, FunctionIndex)| {
-            *other != own && (other.0 == own.0 || unit(*other) != unit(own) || shape(*other) != shape(own))
+        // Two binaries may hold the very same function, from a header or a static library. Of a static
+        // function, only its unit can show that.
+        let is_copy = |other: (usize, FunctionIndex)| {
+            let is_known = || unit(own).is_some() || !binary.is_static(own.1);
+            other.0 != own.0 && unit(other) == unit(own) && is_known() && shape(other) == shape(own)
         };
+        let is_rival = |other: &(usize, FunctionIndex)| *other != own && !is_copy(*other);
         let (shared, unique): (Vec<&[u8]>, Vec<&[u8]>) =
             names.into_iter().partition(|name| bearers[name].iter().any(is_rival));
         let own_unit = if shared.is_empty() { None } else { unit(own).filter(|unit| dialect.can_bind(unit)) };
