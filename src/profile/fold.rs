@@ -1,11 +1,15 @@
 //! Turns the graph of a function that was laid out already back into the graph that the compiler starts from.
 //!
 //! A clone carries its original's id, so the two become one block. On aarch64 a conditional branch to another part
-//! goes through an added `b`, a block with an id above all the others, which is passed through.
+//! goes through an added `b`, and at times an empty block before that. They have ids above all the others, and are
+//! passed through.
 
 use super::graph::{Edge, EdgeKind, Graph, Node};
-use crate::binary::{Architecture, BlockIndex, Body, Flow};
+use crate::binary::{Architecture, BlockIndex, Body, Flow, Traits};
 use crate::samples::sum_by_key;
+
+/// The most blocks on the way through added ones. It ends the search in a circle of jumps.
+const LONGEST_WAY: usize = 8;
 
 /// Folds `graph` in place. Returns the new index of each old block, or `None` if nothing changed.
 pub fn fold(graph: &mut Graph, body: &Body) -> Option<Vec<BlockIndex>> {
@@ -15,12 +19,16 @@ pub fn fold(graph: &mut Graph, body: &Body) -> Option<Vec<BlockIndex>> {
     for copies in by_id.chunk_by(|&left, &right| graph.nodes[left].id == graph.nodes[right].id) {
         copies.iter().for_each(|&copy| stand_ins[copy] = copies[0]);
     }
+    let mut next = vec![None; stand_ins.len()];
+    for (index, target) in by_id.iter().rev().map_while(|&index| Some((index, added_jump(body, index)?))) {
+        next[index] = Some(target);
+    }
     let mut is_added = vec![false; stand_ins.len()];
-    let added: Vec<_> = by_id.iter().rev().map_while(|&index| Some((index, added_jump(body, index)?))).collect();
-    added.iter().for_each(|&(index, _)| is_added[index] = true);
-    for &(index, target) in &added {
-        is_added[index] = !added.iter().any(|&(other, _)| other == target);
-        stand_ins[index] = if is_added[index] { stand_ins[target] } else { index };
+    for index in (0..next.len()).filter(|&index| next[index].is_some()) {
+        let mut way = std::iter::successors(Some(index), |&block| next[block]).take(LONGEST_WAY);
+        if let Some(target) = way.find(|&block| next[block].is_none()) {
+            (is_added[index], stand_ins[index]) = (true, stand_ins[target]);
+        }
     }
     if stand_ins.iter().enumerate().all(|(index, &stand_in)| index == stand_in) {
         return None;
@@ -45,11 +53,13 @@ pub fn fold(graph: &mut Graph, body: &Body) -> Option<Vec<BlockIndex>> {
     Some(renumbered)
 }
 
-/// The target of a block that is only a `b` into another part.
+/// Where a block leads, if it is only a `b` into another part, or is empty and comes before one.
 fn added_jump(body: &Body, index: usize) -> Option<usize> {
     let block = &body.blocks[index];
-    let is_candidate = body.architecture == Architecture::Aarch64 && block.size == 4 && index != body.entry.get();
-    let Flow::Jump(target) = body.instruction(block.address).filter(|_| is_candidate)?.flow else { return None };
+    let is_empty = block.size == 0 && block.has(Traits::FALLS_THROUGH);
+    let is_candidate = body.architecture == Architecture::Aarch64 && index != body.entry.get();
+    let jump = body.blocks.get(index + usize::from(is_empty)).filter(|jump| is_candidate && jump.size == 4)?;
+    let Flow::Jump(target) = body.instruction(jump.address)?.flow else { return None };
     let target = body.target(target)?.get();
     body.parts().iter().any(|part| part.blocks.contains(&index) && !part.blocks.contains(&target)).then_some(target)
 }
