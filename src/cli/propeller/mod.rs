@@ -98,6 +98,10 @@ pub(super) fn create_llvm_prof(arguments: Arguments) -> Result<layout::Arguments
     }
     ensure!(is_propeller, "hotblocks writes only Propeller's files; add --format=propeller");
     ensure!(
+        layout.layout.reorder_blocks || layout.layout.split_functions,
+        "--propeller_split_only and --propeller_layout_only exclude each other; leave one out"
+    );
+    ensure!(
         layout.clusters.is_some() && layout.order.is_some(),
         "name the outputs with --out and --propeller_symorder"
     );
@@ -203,11 +207,15 @@ fn switch(value: &str) -> Result<bool> {
 
 /// Paths with `separator` between them, or `@FILE` with one on each line.
 fn recordings(value: &str, separator: char) -> Result<Vec<std::path::PathBuf>> {
-    let Some(list) = value.strip_prefix('@') else {
-        return Ok(value.split(separator).filter(|path| !path.is_empty()).map(Into::into).collect());
+    let paths: Vec<_> = match value.strip_prefix('@') {
+        None => value.split(separator).filter(|path| !path.is_empty()).map(Into::into).collect(),
+        Some(list) => {
+            let text =
+                fs::read_to_string(list).context("cannot read the list; check its path, and save it as UTF-8")?;
+            let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+            lines.filter(|line| !line.is_empty() && !line.starts_with('#')).map(Into::into).collect()
+        }
     };
-    let text =
-        fs::read_to_string(list).context("cannot read the list of recordings; check its path, and save it as UTF-8")?;
-    let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
-    Ok(lines.filter(|line| !line.is_empty() && !line.starts_with('#')).map(Into::into).collect())
+    ensure!(!paths.is_empty(), "it names no recording; name at least one");
+    Ok(paths)
 }
