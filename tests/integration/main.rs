@@ -1,4 +1,24 @@
 //! All integration tests, in one binary so that they link once. `scripts/test` installs the tools that they run.
 
+mod address_map;
+mod bad_input;
+mod binaries;
+mod commands;
+mod counts;
+mod debug_files;
+mod drop_in;
+mod frequencies;
+mod kernel;
+mod landing_pads;
+mod matching;
+mod names;
+mod perf_forms;
+mod processes;
+mod quirks;
+mod real_perf;
+mod second_round;
+mod several_binaries;
+mod spe;
 mod support;
+mod text_formats;
 mod whole_loop;

@@ -5,6 +5,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use hotblocks::binary::{Binary, FunctionIndex};
+use hotblocks::profile::{Graph, Options, Profile};
+use hotblocks::samples::Recording;
+
 /// A path in the repository.
 pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
@@ -78,5 +82,62 @@ impl Folder {
         let printed = self.run(line);
         assert_eq!(printed.stderr, "", "`{line}` in {}", self.0.display());
         printed.stdout
+    }
+
+    /// The cluster file and the symbol order that `hotblocks layout` makes of `arguments`.
+    #[track_caller]
+    pub fn layout(&self, arguments: &str) -> [String; 2] {
+        self.run_cleanly(&format!("hotblocks layout {arguments} -q --clusters out.clusters --order out.order"));
+        ["out.clusters", "out.order"].map(|name| self.text(name))
+    }
+
+    /// Checks that `hotblocks layout` fails with all of `words` in its message, and leaves earlier outputs alone.
+    #[track_caller]
+    pub fn assert_refused(&self, arguments: &str, words: &[&str]) {
+        const OUTPUTS: [&str; 3] = ["old.clusters", "old.order", "old.json"];
+        OUTPUTS.iter().for_each(|name| self.write(name, "earlier"));
+        let count_files = || fs::read_dir(&self.0).unwrap().count();
+        let (files, outputs) = (count_files(), "--clusters old.clusters --order old.order --stats old.json");
+        assert_has(&self.expect(1, &format!("hotblocks layout {arguments} {outputs}")).stderr, words);
+        assert_eq!(OUTPUTS.map(|name| self.text(name)), ["earlier"; 3]);
+        assert_eq!(count_files(), files);
+    }
+
+    /// What `hotblocks inspect --json` says.
+    #[track_caller]
+    pub fn inspect(&self, recording: &str) -> serde_json::Value {
+        serde_json::from_str(&self.run_cleanly(&format!("hotblocks inspect --json {recording}"))).unwrap()
+    }
+
+    pub fn binary(&self, name: &str) -> Binary {
+        Binary::open(&self.path(name), &[]).unwrap()
+    }
+
+    pub fn recording(&self, binary: &str, recording: &str) -> Recording {
+        Recording::read(&self.path(recording), &[(&self.binary(binary)).into()], &|_, _| {}).unwrap()
+    }
+
+    /// The profile as it was sampled, with no repair.
+    pub fn profile(&self, binary: &str, recording: &str) -> Profile {
+        let counts = &self.recording(binary, recording).findings[0].counts;
+        Profile::new(&self.binary(binary), counts, &Options { repair: false })
+    }
+
+    pub fn function(&self, binary: &str, name: &str) -> FunctionIndex {
+        let binary = self.binary(binary);
+        binary.functions().find(|&function| binary.names(function).any(|own| own == name.as_bytes())).unwrap()
+    }
+
+    /// One function of [`Folder::profile`].
+    pub fn graph(&self, binary: &str, recording: &str, name: &str) -> Graph {
+        let function = self.function(binary, name);
+        self.profile(binary, recording).graphs.into_iter().find(|graph| graph.function == function).unwrap()
+    }
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, words: &[&str]) {
+    for word in words {
+        assert!(text.contains(word), "{word:?} is not in:\n{text}");
     }
 }

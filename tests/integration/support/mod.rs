@@ -1,9 +1,14 @@
 //! What the tests share.
 
+pub mod capture;
+mod example;
 mod folder;
+pub mod perf_data;
 mod program;
+pub mod sums;
 mod toolchain;
 
-pub use folder::{Folder, repository};
+pub use example::Example;
+pub use folder::{Folder, assert_has, repository};
 pub use program::Program;
 pub use toolchain::Toolchain;
