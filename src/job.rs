@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
 
-use crate::binary::{Binary, Compiler, Driver, NoMap};
+use crate::binary::{Architecture, Binary, Compiler, Driver, NoMap};
 use crate::build::flags;
 use crate::emit::{self, Dialect, Heading, Output};
 use crate::layout::{self, Layout, Rules};
@@ -48,6 +48,8 @@ pub struct Files {
     pub order: Vec<u8>,
     /// The compiler that they are written for.
     pub compiler: Compiler,
+    /// Whether the rebuild gains from functions without padding.
+    pub pack_functions: bool,
     /// What became of each binary.
     pub binaries: Vec<BinaryStats>,
 }
@@ -111,7 +113,7 @@ impl Job {
         let profiles = phases.time("profile", || self.profile(&binaries, &mut samples, is_verified))?;
         let profiled: Vec<(&Binary, Profile)> = binaries.iter().zip(profiles).collect();
         let builds = profiled.chunks(if self.combine { profiled.len() } else { 1 });
-        let files = builds.map(|build| self.lay_out(build, &mut phases)).collect();
+        let files = builds.map(|build| self.lay_out(build, samples.stats().independent, &mut phases)).collect();
         Ok(Outcome { files, samples: samples.stats(), cut_short: samples.cut_short, phases })
     }
 
@@ -198,7 +200,7 @@ impl Job {
     }
 
     /// Makes the one pair of files of a build.
-    fn lay_out(&self, build: &[(&Binary, Profile)], phases: &mut Phases) -> Files {
+    fn lay_out(&self, build: &[(&Binary, Profile)], samples: u64, phases: &mut Phases) -> Files {
         let oldest = build
             .iter()
             .map(|(binary, _)| binary.compiler)
@@ -212,7 +214,7 @@ impl Job {
             .collect();
         let headings = phases.time("names", || emit::headings(&wanted, dialect));
         let lay_out = |((binary, profile), headings): (&(&Binary, Profile), &Vec<_>)| {
-            Layout::new(profile, &rules(binary, profile, headings), &self.layout)
+            Layout::new(profile, &rules(binary, compiler, profile, headings), samples, &self.layout)
         };
         let layouts: Vec<Layout> = phases.time("layout", || build.iter().zip(&headings).map(lay_out).collect());
 
@@ -228,12 +230,23 @@ impl Job {
             layout: output.layout.stats.clone(),
             unnamed_functions: output.headings.iter().filter(|headings| headings.is_empty()).count(),
         });
-        Files { clusters, order, compiler, binaries: stats.collect() }
+        // The kernel relies on the alignment of its functions, and aarch64 has no padding to lose.
+        let may_pack = |binary: &Binary| binary.architecture() == Architecture::X86_64 && !binary.is_kernel_code();
+        let pack_functions = outputs.iter().all(|output| may_pack(output.binary))
+            && layouts.iter().any(|layout| !layout.stats.fits_cache);
+        Files { clusters, order, compiler, pack_functions, binaries: stats.collect() }
     }
 }
 
-fn rules(binary: &Binary, profile: &Profile, headings: &[Vec<Heading>]) -> Vec<Rules> {
+fn rules(binary: &Binary, compiler: Compiler, profile: &Profile, headings: &[Vec<Heading>]) -> Vec<Rules> {
     let rules = profile.graphs.iter().zip(headings).map(|(graph, headings)| Rules {
+        // The kernel's `asm goto` cannot be seen in its code, and the compiler refuses to clone its targets. The names
+        // of one function may be those of folded twins, in which the path's blocks have other ids.
+        may_clone: compiler.can_clone()
+            && !binary.is_kernel_code()
+            && headings.iter().map(|heading| heading.names.len()).sum::<usize>() == 1,
+        // On aarch64 a conditional branch cannot reach another part, so the compiler makes its other way a taken one.
+        may_cut: binary.architecture() == Architecture::X86_64,
         may_reorder: !headings.is_empty(),
         may_split: !headings.is_empty() && !binary.is_in_special_section(graph.function),
         knows_compiler_order: !binary.is_laid_out(),

@@ -1,5 +1,6 @@
 """How hotblocks and its peers are run, and the binaries that they make of a workload."""
 
+import json
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -34,6 +35,7 @@ def propeller_command(propeller: Path, binary: Path, recording: Path, layout: La
 class Tools:
     hotblocks: Path
     layout_arguments: list[str]
+    peer_flags: bool
     compile_flags: str
     link_flags: str
     bolt: bool
@@ -72,9 +74,13 @@ class Contest:
 
     def ours(self, sampling: Sampling) -> Build:
         with self.workload.runner.draft() as draft:
-            layout = Layout.named(draft)
-            run(*self.tools.layout_command(self.workload.baseline, self.workload.recording(sampling), layout))
-            return self.workload.relink(layout, self.tools.compile_flags, self.tools.link_flags)
+            layout, stats = Layout.named(draft), draft / "stats.json"
+            command = self.tools.layout_command(self.workload.baseline, self.workload.recording(sampling), layout)
+            run(*command, "--stats", stats)
+            advised = [] if self.tools.peer_flags else json.loads(stats.read_text())["outputs"][0]["flags"]["compile"]
+            # Every relink has the flags for sections already.
+            flags = [flag for flag in advised if "-sections" not in flag] + self.tools.compile_flags.split()
+            return self.workload.relink(layout, " ".join(flags), self.tools.link_flags)
 
     def propelled(self, propeller: Path, sampling: Sampling) -> Build:
         with self.workload.runner.draft() as draft:

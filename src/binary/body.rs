@@ -93,7 +93,13 @@ impl Body {
 
     /// The block that a jump to `address` enters: the first of the empty blocks that lead to the one there.
     pub fn target(&self, address: LinkAddress) -> Option<BlockIndex> {
-        let mut index = self.source(address).filter(|&found| self.block(found).address == address)?.get();
+        let block = self.source(address).filter(|&found| self.block(found).address == address)?;
+        Some(self.first_at(block, address))
+    }
+
+    /// The first of the empty blocks at `address` that lead to `block`, or else `block`.
+    pub fn first_at(&self, block: BlockIndex, address: LinkAddress) -> BlockIndex {
+        let mut index = block.get();
         // No jump goes to the entry block, so if that is empty, the loop begins after it.
         while index > 0
             && index - 1 != self.entry.get()
@@ -102,7 +108,7 @@ impl Body {
         {
             index -= 1;
         }
-        Some(BlockIndex::new(index))
+        BlockIndex::new(index)
     }
 
     /// Whether `address` is in one of its parts.

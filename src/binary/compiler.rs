@@ -24,6 +24,11 @@ pub struct Compiler {
 }
 
 impl Compiler {
+    /// Whether it clones paths. LLVM 18 does too, but also copies blocks that inline assembly jumps to.
+    pub fn can_clone(self) -> bool {
+        self.llvm >= 19
+    }
+
     /// Reads the `.comment` section, which also names the compilers of start-up code and of libraries with no map.
     pub fn identify(comment: &[u8], oldest_map_version: Option<u8>) -> Compiler {
         const FIRST_WITH_MAP_FLAG: u32 = 19;

@@ -43,6 +43,8 @@ pub struct Instruction {
     pub size: u8,
     /// Where control goes next.
     pub flow: Flow,
+    /// On aarch64, whether it begins a stack frame: it lowers the stack pointer, or signs the return address.
+    pub opens_frame: bool,
 }
 
 impl Architecture {
@@ -100,11 +102,14 @@ impl Iterator for Instructions<'_> {
     #[inline]
     fn next(&mut self) -> Option<Instruction> {
         let rest = self.code.get(self.offset()..).filter(|rest| !rest.is_empty())?;
-        let (size, flow) = match &mut self.x86 {
-            Some(decoder) => x86_flow(&decoder.decode()),
-            None => (4, aarch64_flow(u32::from_le_bytes(*rest.first_chunk()?), self.address)),
+        let ((size, flow), opens_frame) = match &mut self.x86 {
+            Some(decoder) => (x86_flow(&decoder.decode()), false),
+            None => {
+                let word = u32::from_le_bytes(*rest.first_chunk()?);
+                ((4, aarch64_flow(word, self.address)), aarch64_opens_frame(word))
+            }
         };
-        let instruction = Instruction { address: self.address, size, flow };
+        let instruction = Instruction { address: self.address, size, flow, opens_frame };
         self.address = instruction.end();
         Some(instruction)
     }
@@ -146,4 +151,14 @@ fn aarch64_flow(word: u32, address: LinkAddress) -> Flow {
         0xd4 | 0x00 => Flow::Stop,                       // BRK, HLT, UDF
         _ => Flow::Next,
     }
+}
+
+fn aarch64_opens_frame(word: u32) -> bool {
+    const PATTERNS: [(u32, u32); 4] = [
+        (0xff80_001f, 0xd100_001f), // SUB SP, ..., #imm
+        (0x3bc0_03e0, 0x2980_03e0), // STP ..., [SP, #imm]!
+        (0x3b60_0fe0, 0x3800_0fe0), // STR ..., [SP, #imm]!
+        (0xffff_ffbf, 0xd503_233f), // PACIASP, PACIBSP
+    ];
+    PATTERNS.iter().any(|&(mask, bits)| word & mask == bits)
 }

@@ -119,6 +119,11 @@ impl Binary {
         })
     }
 
+    /// Whether it is the Linux kernel or one of its modules.
+    pub fn is_kernel_code(&self) -> bool {
+        matches!(self.loading, Loading::Kernel | Loading::Module)
+    }
+
     /// Its instruction set.
     pub fn architecture(&self) -> Architecture {
         self.image.architecture

@@ -17,6 +17,10 @@ pub struct Flags {
     pub link_with_lto: Vec<String>,
 }
 
+/// Stops the padding of each function to 16 bytes, which is a fortieth of the hot code. It changes no block id.
+/// The padding of loops is worth its bytes.
+const PACK_FUNCTIONS: &str = "-align-all-functions=1";
+
 /// The flags of the build that is profiled.
 pub fn for_profiling(compiler: Compiler) -> Flags {
     let (compile, lto) = match compiler {
@@ -28,22 +32,23 @@ pub fn for_profiling(compiler: Compiler) -> Flags {
 }
 
 /// The flags of the build that applies a layout. The paths should be absolute, since builds change folders.
-pub fn for_layout(compiler: Compiler, clusters: &Path, order: &Path) -> Flags {
-    let clusters = clusters.display();
+pub fn for_layout(compiler: Compiler, clusters: &Path, order: &Path, pack_functions: bool) -> Flags {
+    let (clusters, packing) = (clusters.display(), pack_functions.then_some(PACK_FUNCTIONS).into_iter());
     let ordering = [format!("--symbol-ordering-file={}", order.display()), "--no-warn-symbol-ordering".into()];
     let ordering = ordering.into_iter().flat_map(for_linker);
-    match compiler.driver {
-        Driver::Rustc => Flags {
-            compile: vec![format!("-Cllvm-args=-basic-block-sections={clusters}")],
-            link: ordering.map(|argument| format!("-Clink-arg={argument}")).collect(),
-            link_with_lto: vec![],
-        },
-        Driver::Clang | Driver::Gcc => Flags {
-            compile: vec!["-ffunction-sections".into(), format!("-fbasic-block-sections=list={clusters}")],
-            link: std::iter::once("-fuse-ld=lld".into()).chain(ordering).collect(),
-            link_with_lto: for_linker(format!("--lto-basic-block-sections={clusters}")),
-        },
+    let mut flags = Flags { compile: vec![], link: vec![], link_with_lto: vec![] };
+    if compiler.driver == Driver::Rustc {
+        flags.compile.push(format!("-Cllvm-args=-basic-block-sections={clusters}"));
+        flags.compile.extend(packing.map(|option| format!("-Cllvm-args={option}")));
+        flags.link.extend(ordering.map(|argument| format!("-Clink-arg={argument}")));
+    } else {
+        flags.compile.extend(["-ffunction-sections".into(), format!("-fbasic-block-sections=list={clusters}")]);
+        flags.compile.extend(packing.clone().flat_map(|option| ["-mllvm".into(), option.into()]));
+        flags.link.extend(std::iter::once("-fuse-ld=lld".into()).chain(ordering));
+        flags.link_with_lto.extend(for_linker(format!("--lto-basic-block-sections={clusters}")));
+        flags.link_with_lto.extend(packing.map(|option| format!("-Wl,-mllvm,{option}")));
     }
+    flags
 }
 
 /// `-Wl,` would cut an argument at its commas.

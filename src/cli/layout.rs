@@ -9,7 +9,8 @@ use anyhow::{Result, ensure};
 use super::progress::Bar;
 use super::summary::{Pair, Summary};
 use crate::job::{Files, Job};
-use crate::{layout, output, profile};
+use crate::layout::{self, Effort};
+use crate::{output, profile};
 
 /// Writes the cluster file and the symbol order with which to rebuild a binary
 #[derive(clap::Args, Default)]
@@ -46,11 +47,27 @@ pub struct Arguments {
     #[arg(long, help_heading = "Binaries")]
     pub ignore_build_id: bool,
 
-    /// Use the counts as sampled, without making them consistent
+    /// How much time to spend
+    #[arg(long, value_enum, default_value_t, help_heading = "Layout")]
+    pub effort: Effort,
+    /// Use the counts as sampled, without making them consistent. Nothing is cloned then
     #[arg(long, help_heading = "Layout")]
     pub no_repair: bool,
-    #[arg(skip)]
-    pub layout: layout::Options,
+    /// Clone no paths
+    #[arg(long, help_heading = "Layout")]
+    pub no_cloning: bool,
+    /// Keep the hot code of each function in one piece
+    #[arg(long, help_heading = "Layout")]
+    pub no_pieces: bool,
+    /// Keep each function whole, with its cold blocks at its end
+    #[arg(long, help_heading = "Layout")]
+    pub no_splitting: bool,
+    /// Keep the compiler's order of the hot blocks
+    #[arg(long, help_heading = "Layout")]
+    pub no_block_order: bool,
+    /// Order functions by heat alone, not by which run together
+    #[arg(long, help_heading = "Layout")]
+    pub no_function_order: bool,
 
     /// Write the summary as JSON
     #[arg(long, value_name = "FILE", help_heading = "Messages")]
@@ -112,8 +129,15 @@ impl Arguments {
             ignore_build_id: self.ignore_build_id,
             combine: self.combine,
             llvm_version: self.llvm_version,
-            profile: profile::Options { repair: !self.no_repair },
-            layout: self.layout.clone(),
+            profile: profile::Options { repair: !self.no_repair && self.effort > Effort::Low },
+            layout: layout::Options {
+                effort: self.effort,
+                reorder_blocks: !self.no_block_order,
+                split_functions: !self.no_splitting,
+                reorder_functions: !self.no_function_order,
+                clone_paths: !self.no_cloning,
+                place_pieces: !self.no_pieces,
+            },
         }
     }
 

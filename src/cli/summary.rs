@@ -29,14 +29,22 @@ pub struct Pair {
     #[serde(serialize_with = "path_as_text")]
     pub order: PathBuf,
     compiler: Compiler,
+    pack_functions: bool,
     flags: Flags,
     binaries: Vec<BinaryStats>,
 }
 
 impl Pair {
     pub fn new(files: &Files, clusters: PathBuf, order: PathBuf) -> Result<Pair> {
-        let flags = flags::for_layout(files.compiler, &absolute(&clusters)?, &absolute(&order)?);
-        Ok(Pair { clusters, order, compiler: files.compiler, flags, binaries: files.binaries.clone() })
+        let flags = flags::for_layout(files.compiler, &absolute(&clusters)?, &absolute(&order)?, files.pack_functions);
+        Ok(Pair {
+            clusters,
+            order,
+            compiler: files.compiler,
+            pack_functions: files.pack_functions,
+            flags,
+            binaries: files.binaries.clone(),
+        })
     }
 }
 
@@ -114,7 +122,19 @@ fn describe(binary: &BinaryStats, out: &mut Formatter) -> fmt::Result {
         binary.path.display(),
         HumanBytes(layout.cold_bytes)
     )?;
-    writeln!(out, "forecast: {:.1}% fewer taken branches", 100.0 * layout.taken_branches_saved)?;
+    let clones = format!(
+        ", with {} cloned paths of {}",
+        HumanCount(layout.cloned_paths as u64),
+        HumanBytes(layout.cloned_bytes)
+    );
+    let (saved, clones) = (100.0 * layout.taken_branches_saved, if layout.cloned_paths > 0 { &clones[..] } else { "" });
+    writeln!(out, "forecast: {saved:.1}% fewer taken branches in its code{clones}")?;
+    if layout.fits_cache {
+        writeln!(
+            out,
+            "note:     its hot code fits the instruction cache already, so expect little change in its time"
+        )?;
+    }
     if binary.branches.plain_samples > 0 {
         writeln!(
             out,

@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use super::Output;
 use super::dialect::Dialect;
 use super::names::Heading;
-use crate::layout::FunctionLayout;
+use crate::layout::{BlockName, FunctionLayout};
 
 /// The text of the cluster file for all `outputs`.
 pub fn cluster_file(outputs: &[Output], dialect: Dialect) -> Vec<u8> {
@@ -42,11 +42,23 @@ fn write_function(
         text.extend([b"m ", unit, b"\n"].concat());
     }
     text.extend([heading.as_bytes(), &names.join(&separator), b"\n"].concat());
+    for path in &function.paths {
+        write_blocks(text, "p ", path.iter().map(|&id| BlockName { id, copy: 0 }));
+    }
     for cluster in &function.clusters {
-        text.extend(cluster_mark.as_bytes());
-        for (position, block) in cluster.iter().enumerate() {
-            text.extend(itoa::Buffer::new().format(block.0).as_bytes());
-            text.push(if position + 1 < cluster.len() { b' ' } else { b'\n' });
+        write_blocks(text, cluster_mark, cluster.iter().copied());
+    }
+}
+
+fn write_blocks(text: &mut Vec<u8>, mark: &str, blocks: impl Iterator<Item = BlockName>) {
+    let mut digits = itoa::Buffer::new();
+    for (position, BlockName { id, copy }) in blocks.enumerate() {
+        text.extend(if position == 0 { mark } else { " " }.as_bytes());
+        text.extend(digits.format(id.0).as_bytes());
+        if copy > 0 {
+            text.push(b'.');
+            text.extend(digits.format(copy).as_bytes());
         }
     }
+    text.push(b'\n');
 }

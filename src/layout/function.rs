@@ -1,70 +1,117 @@
-//! Lays out one function: which blocks are hot, and their order.
+//! Lays out one function: which blocks stay, which are cloned, their order, and where that order may be cut.
+
+use std::ops::Range;
 
 use super::blocks::order_blocks;
-use super::score::{Jump, score};
-use super::{Options, Rules};
+use super::cloning::clone_paths;
+use super::cost::{Model, taken_jumps};
+use super::draft::Draft;
+use super::score::score;
+use super::{Effort, Options, Rules};
 use crate::binary::{BlockIndex, Traits};
-use crate::profile::{EdgeKind, Graph};
+use crate::profile::Graph;
 
 /// A block this small may be only a jump, which vanishes if its target comes next.
 const LARGEST_JUMP: u32 = 5;
-/// Where counts tie, the compiler's fallthrough stays.
-const INCUMBENT_BONUS: f64 = 1.000_001;
+/// A function whose costs fall by less than this share of its blocks' counts stays as the compiler made it.
+const LEAST_GAIN: f64 = 0.002;
+/// Neighbours with no fallthrough between them part if one has less than this share of the other's heat. Otherwise
+/// they stay in one section, where the jumps between them can be short.
+const LEAST_LIKENESS: f64 = 0.4;
 
-/// The blocks to list, in order. The rest are cold.
-pub fn hot_order(graph: &Graph, rules: &Rules, options: &Options) -> Vec<BlockIndex> {
-    let is_pad = |index: usize| graph.nodes[index].traits.has(Traits::LANDING_PAD);
-    // Throwing costs far more than a cache miss, and the compiler wants all landing pads in one section.
-    let is_hot = |index: usize| index == graph.entry.get() || (graph.nodes[index].count > 0 && !is_pad(index));
-    let (mut hot, cold): (Vec<usize>, Vec<usize>) = (0..graph.nodes.len()).partition(|&index| is_hot(index));
-    hot.sort_by_key(|&index| index != graph.entry.get());
-    if options.reorder_blocks && rules.may_reorder {
-        hot = reorder(graph, &hot);
+pub struct Shape {
+    pub draft: Draft,
+    /// All blocks of the draft.
+    pub order: Vec<u32>,
+    /// The stretches of `order` that may be placed apart.
+    pub pieces: Vec<Range<usize>>,
+    /// How many fewer jumps are taken, or `None` if the function stays as it is.
+    pub saved: Option<f64>,
+}
+
+pub fn shape(graph: &Graph, rules: &Rules, options: &Options, model: &Model) -> Shape {
+    let mut draft = Draft::new(graph, model);
+    let mut order: Vec<u32> = (0..draft.blocks.len() as u32).collect();
+    if !rules.may_reorder {
+        return untouched(graph, draft);
     }
-    if options.split_functions && rules.may_split {
-        // A landing pad at the very start of a section reads as none. The compiler guards against that, but not when
-        // empty blocks come before the pad, so those must not open the cold part.
-        let may_vanish = |index: usize| graph.nodes[index].size <= LARGEST_JUMP && !is_pad(index);
-        let leading = cold.iter().take_while(|&&index| may_vanish(index)).count();
-        match rules.knows_compiler_order {
-            true if cold.get(leading).is_some_and(|&index| is_pad(index)) => hot.extend(&cold[..leading]),
-            false if cold.iter().any(|&index| is_pad(index)) => {
-                hot.extend(cold.into_iter().filter(|&index| may_vanish(index)))
-            }
-            _ => {}
+    if options.reorder_blocks && order.len() > 2 {
+        let (sizes, jumps) = (draft.sizes(), &draft.jumps);
+        let new = order_blocks(&sizes, jumps);
+        order = if score(&sizes, jumps, &new) > score(&sizes, jumps, &order) { new } else { order };
+        for _ in 0..if options.clone_paths && rules.may_clone { options.effort.cloning_rounds() } else { 0 } {
+            let Some(better) = with_clones(graph, &draft, &order, model) else { break };
+            (draft, order) = better;
         }
-    } else {
-        hot.extend(cold);
     }
-    hot.into_iter().map(BlockIndex::new).collect()
+    let may_split = options.split_functions && rules.may_split;
+    let may_cut =
+        may_split && options.place_pieces && options.effort > Effort::Low && rules.may_cut && !model.fits_cache;
+    let mut pieces: Vec<_> =
+        if may_cut { cut(&draft, &order, model) } else { std::iter::once(0..order.len()).collect() };
+    let cold = draft.cold().collect();
+    for block in if may_split { unsafe_to_split_off(graph, cold, rules) } else { cold } {
+        order.push(draft.keep(graph, block, 0.0));
+    }
+    pieces.last_mut().expect("the entry is in a piece").end = order.len();
+
+    let falls = draft.fallthrough_count(&pieces.iter().map(|piece| &order[piece.clone()]).collect::<Vec<_>>());
+    let saved = falls + taken_jumps(graph) - graph.edges.iter().map(|edge| edge.count as f64).sum::<f64>();
+    let cold_bytes = draft.cold().map(|block| u64::from(graph.nodes[block.get()].size)).sum();
+    let counts = || draft.blocks.iter().map(|block| block.count);
+    let gain = saved + model.dilution_cost(cold_bytes, counts().fold(0.0, f64::max));
+    let is_needless =
+        gain <= LEAST_GAIN * counts().sum::<f64>() && pieces.len() == 1 && (model.fits_cache || cold_bytes == 0);
+    if is_needless && rules.knows_compiler_order {
+        return untouched(graph, Draft::new(graph, model));
+    }
+    Shape { draft, order, pieces, saved: Some(saved) }
 }
 
-fn reorder(graph: &Graph, hot: &[usize]) -> Vec<usize> {
-    let mut positions = vec![None; graph.nodes.len()];
-    (0..).zip(hot).for_each(|(position, &index)| positions[index] = Some(position));
-    let sizes: Vec<u32> = hot.iter().map(|&index| graph.nodes[index].size).collect();
-    let jumps = graph.edges.iter().filter_map(|edge| {
-        let count = edge.count as f64 * if edge.kind == EdgeKind::Fallthrough { INCUMBENT_BONUS } else { 1.0 };
-        Some(Jump {
-            from: positions[edge.from.get()]?,
-            to: positions[edge.to.get()]?,
-            count,
-            can_fall: edge.kind != EdgeKind::Indirect,
-        })
-    });
-    let jumps: Vec<Jump> = jumps.collect();
-    let (old, new): (Vec<u32>, _) = ((0..hot.len() as u32).collect(), order_blocks(&sizes, &jumps));
-    let better = if score(&sizes, &jumps, &new) > score(&sizes, &jumps, &old) { new } else { old };
-    better.into_iter().map(|position| hot[position as usize]).collect()
+/// The shape of a function that is only moved, whole.
+fn untouched(graph: &Graph, mut draft: Draft) -> Shape {
+    draft.cold().collect::<Vec<_>>().into_iter().for_each(|block| _ = draft.keep(graph, block, 0.0));
+    let order = draft.positions.clone();
+    Shape { pieces: std::iter::once(0..order.len()).collect(), draft, order, saved: None }
 }
 
-/// How many more of the graph's edges fall through in `order` than in the profiled binary.
-pub fn saved_jumps(graph: &Graph, order: &[BlockIndex]) -> i64 {
-    let mut next = vec![None; graph.nodes.len()];
-    order.windows(2).for_each(|pair| next[pair[0].get()] = Some(pair[1]));
-    let change = |edge: &crate::profile::Edge| {
-        let falls = edge.kind != EdgeKind::Indirect && next[edge.from.get()] == Some(edge.to);
-        edge.count as i64 * (i64::from(falls) - i64::from(edge.kind == EdgeKind::Fallthrough))
+/// The draft with more clones and its new order, if they really save more than they cost.
+fn with_clones(graph: &Graph, draft: &Draft, order: &[u32], model: &Model) -> Option<(Draft, Vec<u32>)> {
+    let mut cloned = draft.clone();
+    let cost = clone_paths(graph, &mut cloned, order, model);
+    let new_order = (cloned.paths.len() > draft.paths.len()).then(|| order_blocks(&cloned.sizes(), &cloned.jumps))?;
+    (cloned.fallthrough_count(&[&new_order]) - cost > draft.fallthrough_count(&[order])).then_some((cloned, new_order))
+}
+
+/// Cuts `order` where its heat changes.
+fn cut(draft: &Draft, order: &[u32], model: &Model) -> Vec<Range<usize>> {
+    let falls = draft.fallthroughs(&[order]);
+    let holds = |&before: &u32, &after: &u32| {
+        let (from, to) = (draft.blocks[before as usize].count, draft.blocks[after as usize].count);
+        match falls[before as usize] {
+            Some(jump) => model.cut_cost(from, to, draft.jumps[jump as usize].count) >= 0.0,
+            None => model.heat(from.min(to)) > LEAST_LIKENESS * model.heat(from.max(to)),
+        }
     };
-    graph.edges.iter().map(change).sum()
+    let mut end = 0;
+    let pieces = order.chunk_by(holds).map(|piece| {
+        end += piece.len();
+        end - piece.len()..end
+    });
+    pieces.collect()
+}
+
+/// A landing pad at the very start of a section reads as none. The compiler guards against that, but not when empty
+/// blocks come before the pad, so those must not open the cold part.
+fn unsafe_to_split_off(graph: &Graph, mut cold: Vec<BlockIndex>, rules: &Rules) -> Vec<BlockIndex> {
+    let is_pad = |block: &BlockIndex| graph.nodes[block.get()].traits.has(Traits::LANDING_PAD);
+    let may_vanish = |block: &BlockIndex| graph.nodes[block.get()].size <= LARGEST_JUMP && !is_pad(block);
+    if rules.knows_compiler_order {
+        let leading = cold.iter().take_while(|block| may_vanish(block)).count();
+        cold.truncate(if cold.get(leading).is_some_and(is_pad) { leading } else { 0 });
+    } else {
+        let has_pads = cold.iter().any(is_pad);
+        cold.retain(|block| has_pads && may_vanish(block));
+    }
+    cold
 }

@@ -1,8 +1,8 @@
 //! A function's control flow as its code tells it, sampled or not.
 
-use super::graph::{Edge, EdgeKind};
+use super::graph::{Cloning, Edge, EdgeKind};
 use crate::address::LinkAddress;
-use crate::binary::{BlockIndex, Body, Flow, Traits};
+use crate::binary::{Architecture, BlockIndex, Body, Flow, Traits};
 use crate::samples::sum_by_key;
 
 /// A jump table is not read. Its jump is taken to reach each block that nothing else reaches, up to this many pairs
@@ -16,35 +16,65 @@ pub struct ControlFlow {
     pub calls: Vec<(BlockIndex, LinkAddress)>,
     /// How many instructions each block has.
     pub lengths: Vec<u32>,
+    pub cloning: Vec<Cloning>,
 }
 
 impl ControlFlow {
     pub fn decode(body: &Body, seen: Vec<Edge>) -> ControlFlow {
-        let mut flow = ControlFlow { edges: seen, calls: Vec::new(), lengths: vec![0; body.blocks.len()] };
-        let mut switches = Vec::new();
+        let has_pads = body.blocks.iter().any(|block| block.has(Traits::LANDING_PAD));
+        let cloning = body.blocks.iter().map(|block| {
+            // The compiler cannot analyse a conditional tail call, so the jump that it adds after one would stay.
+            let is_plain = !(block.has(Traits::TAIL_CALL) && block.has(Traits::FALLS_THROUGH));
+            Cloning { can_copy: is_plain && !block.has(Traits::LANDING_PAD), can_redirect: is_plain }
+        });
+        let (calls, lengths) = (Vec::new(), vec![0; body.blocks.len()]);
+        let mut flow = ControlFlow { edges: seen, calls, lengths, cloning: cloning.collect() };
+        let (mut switches, mut last_branching) = (Vec::new(), None);
         for (from, instruction) in body.instructions() {
             flow.lengths[from.get()] += 1;
+            let cloning = &mut flow.cloning[from.get()];
+            // Unwind tables allow one prologue on aarch64.
+            cloning.can_copy &= !instruction.opens_frame;
             let is_tail_call =
                 || body.block(from).has(Traits::TAIL_CALL) && instruction.end() == body.block(from).end();
             match instruction.flow {
-                Flow::Call(Some(target)) => flow.calls.push((from, target)),
-                Flow::Jump(target) | Flow::Conditional(target) if !body.holds(target) || is_tail_call() => {
+                // Only inline assembly has a branch that does not end its block.
+                Flow::Next | Flow::Call(_) if last_branching == Some(from) => *cloning = Cloning::default(),
+                Flow::Next | Flow::Return | Flow::Stop => {}
+                Flow::Call(target) => {
+                    // A call that may unwind to a pad lies between labels, which cannot be copied.
+                    cloning.can_copy &= !has_pads;
+                    flow.calls.extend(target.map(|target| (from, target)));
+                }
+                Flow::Jump(target) | Flow::Conditional(target) if is_tail_call() || !body.holds(target) => {
                     flow.calls.push((from, target))
                 }
                 Flow::Jump(target) | Flow::Conditional(target) => {
                     flow.edges.extend(body.target(target).map(|to| Edge { from, to, kind: EdgeKind::Jump, count: 0 }));
+                    last_branching = Some(from);
                 }
-                Flow::IndirectJump if !is_tail_call() => switches.push(from),
-                _ => {}
+                Flow::IndirectJump if is_tail_call() => {}
+                Flow::IndirectJump => {
+                    // On aarch64 a jump table's entries are relative to a label in this very block.
+                    cloning.can_copy &= body.architecture == Architecture::X86_64;
+                    cloning.can_redirect = false;
+                    switches.push(from);
+                }
             }
         }
-        let falling = (0..).zip(&body.blocks).filter(|(_, block)| block.has(Traits::FALLS_THROUGH));
-        flow.edges.extend(falling.map(|(index, _)| Edge {
-            from: BlockIndex(index),
-            to: BlockIndex(index + 1),
-            kind: EdgeKind::Fallthrough,
-            count: 0,
-        }));
+        for (index, block) in (0..).zip(&body.blocks) {
+            let (from, to) = (BlockIndex(index), BlockIndex(index + 1));
+            flow.edges.extend(block.has(Traits::FALLS_THROUGH).then_some(Edge {
+                from,
+                to,
+                kind: EdgeKind::Fallthrough,
+                count: 0,
+            }));
+            // A jump to the address of an empty block may be meant for the next one, so its edge is not certain.
+            if block.size == 0 {
+                flow.cloning.iter_mut().skip(from.get()).take(2).for_each(|cloning| cloning.can_copy = false);
+            }
+        }
         flow.guess_cases(body, &switches);
         sum_by_key(&mut flow.edges, Edge::key, |edge| &mut edge.count);
         flow

@@ -5,12 +5,13 @@ use super::control_flow::ControlFlow;
 use super::evidence::Share;
 use super::fold::fold;
 use super::frequencies::Frequencies;
-use super::graph::{Edge, Graph, Node, TransferKind};
+use super::graph::{Cloning, Edge, Graph, Node, TransferKind};
 use super::observed::{Departure, Observed};
 use super::repair;
 use super::stats::{BranchDrop, Stats};
 use crate::address::LinkAddress;
-use crate::binary::{Binary, BlockIndex, FunctionIndex};
+use crate::binary::{Binary, Block, BlockIndex, FunctionIndex};
+use crate::samples::sum_by_key;
 
 /// A function's graph, with the loose ends of the branches that join it to others.
 pub struct Weighed {
@@ -48,39 +49,38 @@ pub fn weigh(binary: &Binary, shares: &[(FunctionIndex, Share)], options: &Optio
     }
     frequencies.into_iter().for_each(|frequencies| frequencies.infer(&mut observed));
 
-    let (edges, counts) = match observed.edges() {
+    let (edges, counts, cloning) = match observed.edges() {
         _ if !points.is_empty() => infer_from_points(&mut observed, &points),
         seen if options.repair => {
-            let mut edges = ControlFlow::decode(&body, seen).edges;
+            let ControlFlow { mut edges, cloning, .. } = ControlFlow::decode(&body, seen);
             let counts = repair::from_edges(&body, &mut edges, &observed.blocks);
-            (edges, counts)
+            (edges, counts, cloning)
         }
         seen => as_sampled(&observed, seen),
     };
-    let nodes = body.blocks.iter().zip(counts).map(|(block, count)| Node {
-        id: block.id,
-        size: block.size,
-        traits: block.traits,
-        count,
-    });
-    let mut graph = Graph { function, nodes: nodes.collect(), entry: body.entry, edges };
-    let Observed { mut departures, mut landings, stats, .. } = observed;
+    let cloning = cloning.into_iter().chain(std::iter::repeat(Cloning::default()));
+    let nodes = (body.blocks.iter().zip(counts).zip(cloning))
+        .map(|((&Block { id, size, traits, .. }, count), cloning)| Node { id, size, traits, count, cloning });
+    let Observed { mut runs, mut departures, mut landings, stats, .. } = observed;
+    runs.retain(|run| options.repair && (run.first < run.last || run.next.is_some()));
+    sum_by_key(&mut runs, |run| (run.first, run.is_resumed, run.last, run.next), |run| &mut run.count);
+    runs.shrink_to_fit();
+    let mut graph = Graph { function, nodes: nodes.collect(), entry: body.entry, edges, runs };
     landings.push((binary.entry(function), body.entry));
     if let Some(renumbered) = binary.is_laid_out().then(|| fold(&mut graph, &body)).flatten() {
-        let blocks = departures
-            .iter_mut()
-            .map(|departure| &mut departure.block)
-            .chain(landings.iter_mut().map(|landing| &mut landing.1));
-        blocks.for_each(|block| *block = renumbered[block.get()]);
+        departures.iter_mut().for_each(|departure| departure.block = renumbered[departure.block.get()]);
+        landings.iter_mut().for_each(|(_, block)| *block = renumbered[block.get()]);
+        graph.runs.clear();
     }
-    graph.edges.retain(|edge| edge.count > 0);
-    graph.edges.shrink_to_fit();
     landings.sort_unstable();
     Weighed { graph, departures, landings, stats }
 }
 
+/// Edges, the counts of blocks, and what is known of cloning them.
+type Weights = (Vec<Edge>, Vec<u64>, Vec<Cloning>);
+
 /// A block ran at least as often as control was seen to enter it, or to leave it.
-fn as_sampled(observed: &Observed, edges: Vec<Edge>) -> (Vec<Edge>, Vec<u64>) {
+fn as_sampled(observed: &Observed, edges: Vec<Edge>) -> Weights {
     let mut sums: Vec<[u64; 2]> = observed.blocks.iter().map(|seen| [seen.entries, seen.exits]).collect();
     for edge in &edges {
         sums[edge.to.get()][0] += edge.count;
@@ -88,10 +88,10 @@ fn as_sampled(observed: &Observed, edges: Vec<Edge>) -> (Vec<Edge>, Vec<u64>) {
     }
     let counts =
         sums.iter().zip(&observed.blocks).map(|([ins, outs], seen)| *ins.max(outs).max(&seen.is_touched.into()));
-    (edges, counts.collect())
+    (edges, counts.collect(), Vec::new())
 }
 
-fn infer_from_points(observed: &mut Observed, points: &[(LinkAddress, u64)]) -> (Vec<Edge>, Vec<u64>) {
+fn infer_from_points(observed: &mut Observed, points: &[(LinkAddress, u64)]) -> Weights {
     let body = observed.body;
     let (mut samples, mut instructions) = (vec![0; body.blocks.len()], body.instructions().peekable());
     for &(address, count) in points {
@@ -105,7 +105,7 @@ fn infer_from_points(observed: &mut Observed, points: &[(LinkAddress, u64)]) -> 
             observed.stats.dropped.add(BranchDrop::Misfit, count);
         }
     }
-    let ControlFlow { mut edges, calls, lengths } = ControlFlow::decode(body, Vec::new());
+    let ControlFlow { mut edges, calls, lengths, .. } = ControlFlow::decode(body, Vec::new());
     let counts = repair::from_points(body, &mut edges, &samples, &lengths);
     let departures = calls.into_iter().map(|(block, to)| Departure {
         block,
@@ -114,5 +114,6 @@ fn infer_from_points(observed: &mut Observed, points: &[(LinkAddress, u64)]) -> 
         count: counts[block.get()],
     });
     observed.departures.extend(departures.filter(|departure| departure.count > 0));
-    (edges, counts)
+    // These counts are too rough to choose clones by.
+    (edges, counts, Vec::new())
 }

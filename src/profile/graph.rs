@@ -13,6 +13,32 @@ pub struct Node {
     pub traits: Traits,
     /// How often it ran. Zero if there is no sign that it did.
     pub count: u64,
+    /// What part it can take in a cloned path.
+    pub cloning: Cloning,
+}
+
+/// What the compiler can do with a block when it clones a path. Nothing, where the code was not decoded.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Cloning {
+    /// It can be copied.
+    pub can_copy: bool,
+    /// Its branches can be pointed at copies.
+    pub can_redirect: bool,
+}
+
+/// Blocks that ran in a row, from one taken branch to the next. They show how a block's way out depends on its way in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Run {
+    /// The block that it starts in.
+    pub first: BlockIndex,
+    /// Whether it starts inside that block, after a call.
+    pub is_resumed: bool,
+    /// The block that it ends in.
+    pub last: BlockIndex,
+    /// The block that it then jumps to, unless it calls or returns.
+    pub next: Option<BlockIndex>,
+    /// How often it was seen.
+    pub count: u64,
 }
 
 /// How control passes along an edge in the profiled binary.
@@ -48,8 +74,10 @@ pub struct Graph {
     pub nodes: Vec<Node>,
     /// The block that a call enters.
     pub entry: BlockIndex,
-    /// Its edges, by source and then by target.
+    /// Its edges that ran, by source and then by target. After repair, also those that did not, with a count of zero.
     pub edges: Vec<Edge>,
+    /// Its runs, by where they start. There are none without branch stacks.
+    pub runs: Vec<Run>,
 }
 
 /// A block of any sampled function.

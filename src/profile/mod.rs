@@ -11,7 +11,7 @@ mod observed;
 mod repair;
 mod stats;
 
-pub use graph::{Edge, EdgeKind, Graph, Node, Site, Transfer, TransferKind};
+pub use graph::{Cloning, Edge, EdgeKind, Graph, Node, Run, Site, Transfer, TransferKind};
 use rayon::prelude::*;
 pub use stats::{BranchDrop, Stats};
 

@@ -1,9 +1,9 @@
 //! What was seen of one function: branch ends become blocks, and runs become fallthroughs.
 
-use super::graph::{Edge, EdgeKind, TransferKind};
+use super::graph::{Edge, EdgeKind, Run, TransferKind};
 use super::stats::{BranchDrop, Stats};
 use crate::address::LinkAddress;
-use crate::binary::{Binary, BlockIndex, Body, Flow, FunctionIndex, Loading, Traits};
+use crate::binary::{Binary, BlockIndex, Body, Flow, FunctionIndex, Traits};
 use crate::samples::{Place, Trace, sum_by_key};
 
 /// What a taken branch from this function turns out to be.
@@ -47,6 +47,7 @@ pub struct Observed<'a> {
     stretches: Vec<u32>,
     /// By how much the fallthroughs of runs rise at each block, so that a long run costs no more than a short one.
     rises: Vec<u64>,
+    pub runs: Vec<Run>,
     pub departures: Vec<Departure>,
     /// The block that each branch from other code lands in.
     pub landings: Vec<(LinkAddress, BlockIndex)>,
@@ -69,6 +70,7 @@ impl<'a> Observed<'a> {
             jumps: Vec::new(),
             stretches: stretches.collect(),
             rises: vec![0; body.blocks.len()],
+            runs: Vec::new(),
             departures: Vec::new(),
             landings: Vec::new(),
             stats: Stats::default(),
@@ -93,7 +95,7 @@ impl<'a> Observed<'a> {
 
     /// The block in which a run from `address` starts.
     fn start(&self, address: LinkAddress) -> Option<BlockIndex> {
-        self.body.target(address).or_else(|| self.body.source(address))
+        self.body.source(address).map(|block| self.body.first_at(block, address))
     }
 
     /// Takes in traces that end in this function, sorted by their branches.
@@ -103,13 +105,9 @@ impl<'a> Observed<'a> {
             else {
                 continue;
             };
-            let (to, mut taken) = (traces[0].to, 0);
+            let (to, mut taken, known_runs) = (traces[0].to, 0, self.runs.len());
             for &Trace { start, count, .. } in traces {
-                let first = self
-                    .own(start)
-                    .filter(|&start| start <= from || self.body.source(start) != Some(last))
-                    .and_then(|start| self.start(start));
-                if start == Place::UNKNOWN || first.is_some_and(|first| self.run(first, last, count)) {
+                if start == Place::UNKNOWN || self.add_run(start, (from, last), count) {
                     taken += count;
                 } else if start == to {
                     self.stats.dropped.add(BranchDrop::Doubled, count);
@@ -118,14 +116,20 @@ impl<'a> Observed<'a> {
                     taken += count;
                 }
             }
-            if to != Place::UNKNOWN
-                && taken > 0
-                && let Branch::Transfer(_) = self.take(last, from, to, taken)
-                && let Some(to) = self.own(to)
-            {
-                self.resume(to, taken);
+            match (to != Place::UNKNOWN && taken > 0).then(|| self.take(last, from, to, taken)) {
+                Some(Branch::Jump(next, _)) => self.runs[known_runs..].iter_mut().for_each(|run| run.next = Some(next)),
+                Some(Branch::Transfer(_)) => self.own(to).into_iter().for_each(|to| self.resume(to, taken)),
+                _ => {}
             }
         }
+    }
+
+    /// Credits the run from `start` to an instruction in a block, if the code can run that way.
+    fn add_run(&mut self, start: Place, (end, last): (LinkAddress, BlockIndex), count: u64) -> bool {
+        let Some(start) = self.own(start).filter(|&start| start <= end) else { return false };
+        let Some(first) = self.start(start).filter(|&first| self.run(first, last, count)) else { return false };
+        self.runs.push(Run { first, is_resumed: start != self.body.block(first).address, last, next: None, count });
+        true
     }
 
     /// A traced branch enters the function. The run that follows it may start some blocks after the one it lands in.
@@ -177,7 +181,7 @@ impl<'a> Observed<'a> {
     fn classify(&self, block: BlockIndex, from: LinkAddress, to: Place) -> Branch {
         let flow = self.body.instruction(from).map_or(Flow::Stop, |instruction| instruction.flow);
         // The kernel rewrites its own branches, and a module's are not yet relocated.
-        let is_patched = matches!(self.binary.loading, Loading::Kernel | Loading::Module);
+        let is_patched = self.binary.is_kernel_code();
         if let Flow::Jump(target) | Flow::Conditional(target) | Flow::Call(Some(target)) = flow
             && to.address().is_some_and(|to| to != target && !is_patched)
         {

@@ -38,6 +38,8 @@ pub struct Totals {
     pub plain: u64,
     pub partial: u64,
     pub no_branch: u64,
+    /// The stacks used that go on from the one before, as parts of one burst.
+    pub continued: u64,
     /// By [`EntryDrop`].
     dropped_entries: [u64; 4],
 }
@@ -50,13 +52,15 @@ impl Totals {
         self.plain += other.plain;
         self.partial += other.partial;
         self.no_branch += other.no_branch;
+        self.continued += other.continued;
         other.by_event.iter().enumerate().for_each(|(event, &count)| bump(&mut self.by_event, event, count));
         other.by_file.iter().enumerate().for_each(|(file, &count)| bump(&mut self.by_file, file, count));
         self.dropped_entries.iter_mut().zip(other.dropped_entries).for_each(|(sum, count)| *sum += count);
     }
 
     pub fn stats(&self) -> Stats {
-        let mut stats = Stats { used: self.used, plain: self.plain, ..Stats::default() };
+        let mut stats =
+            Stats { used: self.used, independent: self.used - self.continued, plain: self.plain, ..Stats::default() };
         stats.dropped.add(SampleDrop::OtherCode, self.samples - self.used - self.partial - self.no_branch);
         stats.dropped.add(SampleDrop::PartialStack, self.partial);
         stats.dropped.add(SampleDrop::NoBranch, self.no_branch);
@@ -85,6 +89,9 @@ pub struct Sampler<'a> {
     times: Range<u64>,
     windows: Vec<Window>,
     last_region: Region,
+    /// The process and the time of this sample, and of the last stack that was used.
+    moment: (u32, u64),
+    last_used: Option<(u32, u64)>,
     /// The time of the latest sample, if there was one.
     pub latest: Option<u64>,
 }
@@ -99,6 +106,8 @@ impl<'a> Sampler<'a> {
             times: 0..0,
             windows: vec![],
             last_region: Region::default(),
+            moment: (0, 0),
+            last_used: None,
             latest: None,
         }
     }
@@ -109,7 +118,7 @@ impl<'a> Sampler<'a> {
         if pid != self.pid || !self.times.contains(&time) {
             self.enter(pid, time);
         }
-        self.latest = self.latest.max(Some(time));
+        (self.moment, self.latest) = ((pid, time), self.latest.max(Some(time)));
         self.tally.totals.samples += 1;
         bump(&mut self.tally.totals.by_event, event, 1);
         let Some(RuntimeAddress(ip)) = ip else { return };
@@ -144,10 +153,14 @@ impl<'a> Sampler<'a> {
     pub fn stack(&mut self, stack: &[BranchEntry], is_user_only: bool) {
         self.tally.totals.branch_entries += stack.len() as u64;
         let kernel_bit = u64::from(is_user_only) << 63;
-        match self.windows[..] {
-            [] => {}
+        let is_used = match self.windows[..] {
+            [] => false,
             [window] => count_stack(self.tally, stack, kernel_bit, |address| window.code(address)),
             _ => count_stack(self.tally, stack, kernel_bit, |address| code(&self.windows, address)),
+        };
+        if is_used {
+            self.tally.totals.used += 1;
+            self.tally.totals.continued += u64::from(self.last_used.replace(self.moment) == Some(self.moment));
         }
     }
 
@@ -210,9 +223,9 @@ fn code(windows: &[Window], address: u64) -> Code {
     }
 }
 
-/// The loop that nearly all of a recording goes through.
+/// The loop that nearly all of a recording goes through. Returns whether any entry was of use.
 #[inline(always)]
-fn count_stack(tally: &mut Tally, stack: &[BranchEntry], kernel_bit: u64, code: impl Fn(u64) -> Code) {
+fn count_stack(tally: &mut Tally, stack: &[BranchEntry], kernel_bit: u64, code: impl Fn(u64) -> Code) -> bool {
     let mut dropped = [0; 4];
     let (mut start, mut outside) = (UNKNOWN, 0);
     for entry in stack.iter().rev() {
@@ -228,10 +241,11 @@ fn count_stack(tally: &mut Tally, stack: &[BranchEntry], kernel_bit: u64, code: 
         start = to;
     }
     dropped[EntryDrop::OtherCode as usize] = outside;
-    if dropped.iter().sum::<u64>() < stack.len() as u64 {
-        tally.totals.used += 1;
+    let is_used = dropped.iter().sum::<u64>() < stack.len() as u64;
+    if is_used {
         tally.totals.dropped_entries.iter_mut().zip(dropped).for_each(|(sum, count)| *sum += count);
     }
+    is_used
 }
 
 #[cold]

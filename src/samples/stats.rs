@@ -37,6 +37,8 @@ pub enum EntryDrop {
 pub struct Stats {
     /// The samples that count toward the profile. In a format that holds sums, each count is that many samples.
     pub used: u64,
+    /// Those of them that were taken apart from each other: the stacks cut from one burst count once.
+    pub independent: u64,
     /// The other samples.
     pub dropped: Dropped<SampleDrop>,
     /// The entries that were left out of the samples used.
@@ -49,6 +51,7 @@ pub struct Stats {
 impl Stats {
     pub(super) fn add(&mut self, other: &Stats) {
         self.used = self.used.saturating_add(other.used);
+        self.independent = self.independent.saturating_add(other.independent);
         self.plain = self.plain.saturating_add(other.plain);
         self.dropped.merge(&other.dropped);
         self.dropped_entries.merge(&other.dropped_entries);

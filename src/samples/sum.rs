@@ -72,6 +72,7 @@ impl Samples {
         let mut stats = self.stats.clone();
         if stats.plain < stats.used {
             stats.used -= stats.plain;
+            stats.independent -= stats.plain;
             stats.dropped.add(SampleDrop::NoBranch, std::mem::take(&mut stats.plain));
         }
         stats

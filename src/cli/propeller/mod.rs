@@ -87,8 +87,8 @@ pub(super) fn create_llvm_prof(arguments: Arguments) -> Result<layout::Arguments
                 ("profiler", "perf" | "perf_spe") | ("alsologtostderr", _) => {}
                 ("out" | "gcov", _) => layout.clusters = Some(value.clone().into()),
                 ("propeller_symorder", _) => layout.order = Some(value.clone().into()),
-                ("propeller_split_only", _) => layout.layout.reorder_blocks = !switch(&value)?,
-                ("propeller_layout_only", _) => layout.layout.split_functions = !switch(&value)?,
+                ("propeller_split_only", _) => layout.no_block_order = switch(&value)?,
+                ("propeller_layout_only", _) => layout.no_splitting = switch(&value)?,
                 ("prof_sym_list", _) if !switch(&value)? => {}
                 _ => set(&mut layout, OLDER_FLAGS.iter().find(|flag| flag.0 == name).context(UNSUPPORTED)?.1, &value)?,
             }
@@ -98,7 +98,7 @@ pub(super) fn create_llvm_prof(arguments: Arguments) -> Result<layout::Arguments
     }
     ensure!(is_propeller, "hotblocks writes only Propeller's files; add --format=propeller");
     ensure!(
-        layout.layout.reorder_blocks || layout.layout.split_functions,
+        !(layout.no_block_order && layout.no_splitting),
         "--propeller_split_only and --propeller_layout_only exclude each other; leave one out"
     );
     ensure!(
@@ -143,8 +143,9 @@ pub(super) fn generate_propeller_profiles(arguments: Arguments) -> Result<layout
 
 const UNSUPPORTED: &str = "hotblocks cannot honour this; leave it out";
 
+/// Those tools neither clone nor lay out across functions unless asked.
 fn defaults() -> layout::Arguments {
-    layout::Arguments::default()
+    layout::Arguments { no_cloning: true, no_pieces: true, ..Default::default() }
 }
 
 /// Applies one field of `PropellerOptions`.
@@ -162,11 +163,11 @@ fn set(layout: &mut layout::Arguments, option: &str, value: &str) -> Result<()> 
         ("output_module_name" | "filter_non_text_functions", _) => _ = switch(value)?,
         ("cluster_out_version", "VERSION_0" | "1") => layout.llvm_version = Some(16),
         ("cluster_out_version", "VERSION_1" | "LATEST" | "2") => {}
-        ("code_layout_params.split_functions", _) => layout.layout.split_functions = switch(value)?,
-        ("code_layout_params.reorder_hot_blocks", _) => layout.layout.reorder_blocks = switch(value)?,
-        ("code_layout_params.call_chain_clustering", _) => layout.layout.reorder_functions = switch(value)?,
-        ("code_layout_params.inter_function_reordering" | "path_profile_options.enable_cloning", _)
-            if !switch(value)? => {}
+        ("code_layout_params.split_functions", _) => layout.no_splitting = !switch(value)?,
+        ("code_layout_params.reorder_hot_blocks", _) => layout.no_block_order = !switch(value)?,
+        ("code_layout_params.call_chain_clustering", _) => layout.no_function_order = !switch(value)?,
+        ("code_layout_params.inter_function_reordering", _) => layout.no_pieces = !switch(value)?,
+        ("path_profile_options.enable_cloning", _) => layout.no_cloning = !switch(value)?,
         _ => {
             let default = FIXED.iter().find(|fixed| fixed.0 == option).context(UNSUPPORTED)?.1;
             ensure!(

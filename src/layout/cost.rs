@@ -1,0 +1,121 @@
+//! The cost model behind cloning, cutting and placement, and the source of the forecast.
+//!
+//! Costs are in taken branches. An *epoch* is the time in which the program runs a cache's worth of distinct code, so
+//! a cache line misses about once in each epoch in which it runs. The *heat* of code is the chance that it runs in an
+//! epoch. A loop is thus no hotter for its many rounds, and two rare blocks gain from sharing a line only if they run
+//! together.
+
+use crate::profile::{EdgeKind, Graph, Profile};
+
+/// The bytes of a cache line.
+pub const LINE_SIZE: f64 = 64.0;
+/// The bytes of a first-level instruction cache.
+pub const CACHE_SIZE: f64 = 32768.0;
+/// What a miss in that cache costs. It is mostly hidden by prefetching.
+const MISS: f64 = 1.6;
+/// What a cloned byte costs in each epoch, wherever it is: room in the outer caches and in the branch predictor.
+const CLONED_BYTE: f64 = 0.0003;
+/// The bytes of the jump that a cut adds.
+const JUMP_SIZE: f64 = 4.0;
+/// The most taken branches in an epoch. A program that fits the cache still loses it to others now and then.
+const LONGEST_EPOCH: f64 = 1e5;
+/// A smaller saving may be chance.
+const LEAST_SIGNIFICANT_COUNT: f64 = 16.0;
+/// The expected count at which unseen code turns cold, for each independent sample.
+const COLD_COUNT_PER_SAMPLE: f64 = 1e-6;
+
+/// The scale of one profile.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Model {
+    /// The taken branches of the profiled binary, in the profile's counts.
+    pub taken_branches: f64,
+    /// How many epochs pass in that time.
+    pub epochs: f64,
+    /// Whether all the code that matters fits the cache, so that only taken branches are left to save.
+    pub fits_cache: bool,
+    /// The expected count under which a block that was not seen is cold. The more samples, the more their silence says.
+    pub coldest: f64,
+}
+
+impl Model {
+    /// The model of a profile that was made from this many independent samples.
+    pub fn new(profile: &Profile, samples: u64) -> Model {
+        let (mut jumps, mut bytes) = (0.0, [0.0; 64]);
+        for graph in &profile.graphs {
+            jumps += taken_jumps(graph);
+            graph
+                .nodes
+                .iter()
+                .filter(|node| node.count > 0)
+                .for_each(|node| bytes[node.count.ilog2() as usize] += f64::from(node.size));
+        }
+        let transfers = match profile.stats.calls + profile.stats.tail_calls + profile.stats.returns {
+            // From plain samples only the calls are inferred, and each has its return.
+            0 => 2.0 * profile.transfers.iter().map(|call| call.count as f64).sum::<f64>(),
+            seen => seen as f64,
+        };
+        let (taken_branches, epochs) = ((jumps + transfers).max(1.0), epochs(&bytes));
+        let fewest = taken_branches / LONGEST_EPOCH;
+        Model {
+            taken_branches,
+            epochs: epochs.max(fewest),
+            fits_cache: epochs < fewest,
+            coldest: samples as f64 * COLD_COUNT_PER_SAMPLE,
+        }
+    }
+
+    /// The chance that code with this count runs in an epoch.
+    #[inline]
+    pub fn heat(&self, count: f64) -> f64 {
+        count / (count + self.epochs)
+    }
+
+    /// Whether saving this many taken branches is more than chance.
+    pub fn is_significant(&self, saved: f64) -> bool {
+        saved >= LEAST_SIGNIFICANT_COUNT
+    }
+
+    /// The cost of copying a block, when the copy and the original then run with these counts. It takes more of the
+    /// cache only in the epochs in which both run.
+    pub fn clone_cost(&self, size: u32, copy: f64, original: f64) -> f64 {
+        let both = self.heat(copy.min(original).max(0.0));
+        (f64::from(size) + JUMP_SIZE / 2.0) * self.epochs * (MISS / LINE_SIZE * both + CLONED_BYTE)
+    }
+
+    /// The cost of cutting a fallthrough with the count `jumps`, between blocks with the counts `before` and `after`.
+    /// It is negative where their heat differs so much that each gains more from a neighbour like itself.
+    pub fn cut_cost(&self, before: f64, after: f64, jumps: f64) -> f64 {
+        let (before, after) = (self.heat(before), self.heat(after));
+        let shared_lines = before.min(after) - (before * before + after * after) / 2.0;
+        jumps + (shared_lines + before * JUMP_SIZE / LINE_SIZE) * self.epochs * MISS
+    }
+
+    /// The cost of keeping `bytes` of cold code inside a function that runs with this count.
+    pub fn dilution_cost(&self, bytes: u64, count: f64) -> f64 {
+        if self.fits_cache { 0.0 } else { (bytes as f64 / LINE_SIZE).min(1.0) * self.heat(count) * self.epochs * MISS }
+    }
+
+    /// The share of the binary's taken branches that go away if `saved` more edges fall through.
+    pub fn forecast(&self, saved: f64) -> f64 {
+        saved / self.taken_branches
+    }
+}
+
+/// How often a jump inside the function was taken in the profiled binary.
+pub fn taken_jumps(graph: &Graph) -> f64 {
+    graph.edges.iter().filter(|edge| edge.kind != EdgeKind::Fallthrough).map(|edge| edge.count as f64).sum()
+}
+
+/// The number of epochs at which the code that runs in one fills the cache (Che's approximation).
+/// `bytes` holds the bytes of code by the logarithm of their count.
+fn epochs(bytes: &[f64; 64]) -> f64 {
+    let run = |epochs: f64| {
+        (0..).zip(bytes).map(|(power, bytes)| bytes / (1.0 + epochs / (1.5 * 2f64.powi(power)))).sum::<f64>()
+    };
+    let (mut low, mut high) = (1e-6f64, 1e20);
+    for _ in 0..16 {
+        let middle = (low * high).sqrt();
+        (low, high) = if run(middle) > CACHE_SIZE { (middle, high) } else { (low, middle) };
+    }
+    high
+}

@@ -1,0 +1,127 @@
+//! Joins pieces end to start, so that the cache line at each seam holds code that runs in the same epochs.
+//!
+//! Comparing every end with every start would take quadratic time. Sorting them by their sets of epochs brings like
+//! ones together, and several sorts, each from another epoch on, find most of the good seams. Code that is too rare to
+//! show up in the rehearsal is judged by its branches.
+
+use std::cmp::Reverse;
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use super::chains::{Chains, Join, NONE};
+use super::cost::{LINE_SIZE, Model};
+use super::pieces::Pieces;
+
+/// How often the ends that are still free are sorted and joined anew.
+const ROUNDS: usize = 3;
+/// How many ends after each in a sort are compared with it.
+const NEIGHBOURS: usize = 8;
+/// The most bytes joined here. Beyond it, the order is chosen for pages.
+const MAX_CHAIN_SIZE: i64 = 8192;
+/// A seam must gain this share of the heat at its two sides.
+const LEAST_GAIN: f64 = 0.15;
+/// The reach of a two-byte jump, and what one is worth against a long one, in lines.
+const SHORT_JUMP: (f64, f64) = (128.0, 0.2);
+/// How much a branch across a seam counts, beside the rehearsal.
+const BRANCH_WEIGHT: f64 = 0.1;
+
+/// For the start and the end of each piece in turn, the epochs in which it ran, as bits.
+pub struct Epochs {
+    pub bits: Vec<u64>,
+    pub words: usize,
+}
+
+impl Epochs {
+    fn of(&self, end: u32) -> &[u64] {
+        &self.bits[end as usize * self.words..][..self.words]
+    }
+
+    /// The first five epochs from the word `first` on, as a key to sort by.
+    fn key(&self, end: u32, first: usize) -> u64 {
+        let (earlier, later) = self.of(end).split_at(first % self.words);
+        let epochs = (0..).zip(later.iter().chain(earlier)).flat_map(|(index, &word)| {
+            let rests = std::iter::successors(Some(word), |rest| Some(rest & rest.wrapping_sub(1)))
+                .take_while(|&rest| rest != 0);
+            rests.map(move |rest| 64 * index + u64::from(rest.trailing_zeros()))
+        });
+        epochs.chain(std::iter::repeat(0xfff)).take(5).fold(0, |key, epoch| key << 12 | epoch)
+    }
+
+    /// The seams between those of the `ends` that come close when sorted from the word `first` on.
+    fn seams(&self, ends: &[u32], first: usize) -> Vec<(u32, u32)> {
+        let mut sorted: Vec<(u64, u32)> = ends.iter().map(|&end| (self.key(end, first), end)).collect();
+        sorted.sort_unstable();
+        let pairs = (1..)
+            .zip(&sorted)
+            .flat_map(|(next, &(_, one))| sorted[next..].iter().take(NEIGHBOURS).map(move |&(_, other)| (one, other)));
+        let seams = pairs
+            .filter(|(one, other)| one % 2 != other % 2)
+            .map(|(one, other)| if one % 2 == 1 { (one, other) } else { (other, one) });
+        seams.map(|(end, start)| (end / 2, start / 2)).collect()
+    }
+}
+
+pub fn join_lines(chains: &mut Chains, all: &Pieces, epochs: &Epochs, model: &Model) {
+    let counts: Vec<u32> =
+        epochs.bits.chunks(epochs.words).map(|words| words.iter().map(|word| word.count_ones()).sum()).collect();
+    let (branches, one_epoch) = (gains_from_branches(all, model), 1.0 / (64 * epochs.words) as f64);
+    let rank = |(before, after): (u32, u32)| {
+        let (end, start) = (2 * before + 1, 2 * after);
+        let both: u32 =
+            epochs.of(end).iter().zip(epochs.of(start)).map(|(one, other)| (one & other).count_ones()).sum();
+        let either = f64::from(counts[end as usize] + counts[start as usize] - both);
+        // The best of many candidates shares half an epoch by chance. And a seam between unlike ends takes the place of
+        // a better one for the hotter.
+        let both = (f64::from(both) - 0.5).max(0.0);
+        let likeness = both / either.max(1.0);
+        let gain = both * one_epoch * likeness * likeness.sqrt() + branches.get(&(before, after)).unwrap_or(&0.0);
+        let counted =
+            || model.heat(all.pieces[before as usize].end_counts[1].max(all.pieces[after as usize].end_counts[0]));
+        let heat = if either > 4.0 { either * one_epoch } else { counted() };
+        (gain > LEAST_GAIN * heat).then_some((Reverse((gain as f32).to_bits()), before, after))
+    };
+    for round in 0..ROUNDS {
+        let is_free = |end: u32| {
+            NONE == if end.is_multiple_of(2) { chains.item(end / 2).previous } else { chains.item(end / 2).next }
+        };
+        let free: Vec<u32> = (0..counts.len() as u32).filter(|&end| counts[end as usize] > 1 && is_free(end)).collect();
+        let mut seams: Vec<_> = (0..epochs.words)
+            .into_par_iter()
+            .flat_map_iter(|first| epochs.seams(&free, first).into_iter().filter_map(rank))
+            .collect();
+        seams.extend(branches.keys().take_while(|_| round == 0).copied().filter_map(rank));
+        seams.par_sort_unstable();
+        for (_, before, after) in seams {
+            let (end, start) = (chains.item(before), chains.item(after));
+            let (first, second) = (chains.chain(end.chain), chains.chain(start.chain));
+            if end.next == NONE
+                && start.previous == NONE
+                && end.chain != start.chain
+                && first.size + second.size <= MAX_CHAIN_SIZE
+            {
+                let longer = if first.length < second.length { start.chain } else { end.chain };
+                chains.join(&Join::append(end.chain, start.chain), longer);
+            }
+        }
+    }
+}
+
+/// What the branches between two pieces say that a seam from the first to the second gains, in lines for each epoch.
+fn gains_from_branches(all: &Pieces, model: &Model) -> FxHashMap<(u32, u32), f64> {
+    let mut gains = FxHashMap::with_capacity_and_hasher(all.crossings.len(), Default::default());
+    for crossing in &all.crossings {
+        for (before, after) in [(crossing.from, crossing.to), (crossing.to, crossing.from)] {
+            let (first, second) = (&all.pieces[before.piece as usize], &all.pieces[after.piece as usize]);
+            let span = f64::from(first.size - before.offset) + f64::from(after.offset);
+            let (end, start) = (first.end_counts[1], second.end_counts[0]);
+            let together = crossing.count.min(end).min(start);
+            let shared = model.heat(together) * together
+                / end.max(start).max(f64::MIN_POSITIVE)
+                / (1.0 + span / (2.0 * LINE_SIZE));
+            let shorter = if crossing.is_jump && span < SHORT_JUMP.0 { model.heat(crossing.count) } else { 0.0 };
+            *gains.entry((before.piece, after.piece)).or_default() += BRANCH_WEIGHT * shared + SHORT_JUMP.1 * shorter;
+        }
+    }
+    gains
+}

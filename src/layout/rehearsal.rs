@@ -1,0 +1,166 @@
+//! Finds out which code is in the instruction cache at the same time.
+//!
+//! Branch stacks are far shorter than the life of a cache line, so they cannot tell. Instead the program is rehearsed:
+//! a random walk takes each edge and makes each call as often as the profile says, and returns to where it was called
+//! from. An epoch of the walk starts at a random block, and ends when it has run a cache's worth of distinct code.
+//! Blocks that run in the same epochs should share cache lines, whether or not any branch joins them.
+
+use fastrand::Rng;
+use rayon::prelude::*;
+
+use super::cost::{CACHE_SIZE, Model};
+use super::function::Shape;
+use super::lines::Epochs;
+use super::pieces::{Numbers, Pieces};
+use crate::profile::{Profile, TransferKind};
+
+/// The most blocks walked in one epoch, which a loop could otherwise prolong for ever.
+const MAX_STEPS: usize = 12_000;
+/// The deepest recursion that the walk follows.
+const MAX_DEPTH: usize = 64;
+/// One in the fixed point of chances.
+const CERTAIN: f64 = (1 << 20) as f64;
+
+/// A choice among blocks. `until` is the sum of the chances so far.
+#[derive(Clone, Copy)]
+struct Way {
+    until: u32,
+    block: u32,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Stop {
+    size: u32,
+    function: u32,
+    /// Its calls are `ways[calls..jumps]`, and its jumps `ways[jumps..end]`.
+    calls: u32,
+    jumps: u32,
+    end: u32,
+}
+
+/// The blocks of all functions, numbered one function after another.
+pub struct Stage {
+    stops: Vec<Stop>,
+    ways: Vec<Way>,
+    /// For each function, the blocks that it returns to.
+    callers: Vec<Vec<Way>>,
+    /// For each block, the sum of the weights so far with which an epoch starts there.
+    starts: Vec<f64>,
+}
+
+impl Stage {
+    pub fn new(profile: &Profile, shapes: &[Shape], numbers: &Numbers, model: &Model) -> Stage {
+        let mut stage =
+            Stage { stops: Vec::new(), ways: Vec::new(), callers: vec![Vec::new(); shapes.len()], starts: Vec::new() };
+        let mut transfers = &profile.transfers[..];
+        for (function, (Shape { draft, .. }, graph)) in (0..).zip(shapes.iter().zip(&profile.graphs)) {
+            let own = take_while(&mut transfers, |transfer| transfer.from.graph == function);
+            let returns = own.iter().filter(|transfer| transfer.kind == TransferKind::Return);
+            let total: f64 = returns.clone().map(|transfer| transfer.count as f64).sum();
+            let callers =
+                returns.filter_map(|transfer| Some((numbers.of(transfer.to)?, transfer.count as f64 / total)));
+            add_ways(&mut stage.callers[function as usize], callers);
+
+            let mut jumps = draft.jumps.clone();
+            jumps.sort_by(|left, right| left.from.cmp(&right.from).then(right.count.total_cmp(&left.count)));
+            let mut jumps = &jumps[..];
+            for (position, block) in (0..).zip(&draft.blocks) {
+                // A clone makes the calls of its original.
+                let mut later = &own[own.partition_point(|transfer| transfer.from.block < block.origin)..];
+                let made = take_while(&mut later, |transfer| transfer.from.block == block.origin)
+                    .iter()
+                    .filter(|call| call.kind != TransferKind::Return);
+                let (calls, runs) = (stage.ways.len() as u32, graph.nodes[block.origin.get()].count.max(1) as f64);
+                add_ways(
+                    &mut stage.ways,
+                    made.filter_map(|call| Some((numbers.of(call.to)?, (call.count as f64 / runs).min(1.0)))),
+                );
+
+                // What the jumps leave of a block's count is the chance that it returns.
+                let (first_jump, out) = (stage.ways.len() as u32, take_while(&mut jumps, |jump| jump.from == position));
+                let total = out.iter().map(|jump| jump.count).sum::<f64>().max(block.count);
+                add_ways(
+                    &mut stage.ways,
+                    out.iter().map(|jump| (numbers.first(function) + jump.to, jump.count / total)),
+                );
+                stage.stops.push(Stop {
+                    size: block.size,
+                    function,
+                    calls,
+                    jumps: first_jump,
+                    end: stage.ways.len() as u32,
+                });
+                stage
+                    .starts
+                    .push(stage.starts.last().unwrap_or(&0.0) + f64::from(block.size) * model.heat(block.count));
+            }
+        }
+        stage
+    }
+
+    /// Walks `64 * words` epochs, and finds those in which the blocks at each end of each piece ran.
+    pub fn rehearse(&self, pieces: &Pieces, words: usize) -> Epochs {
+        let column = |seed: usize| {
+            let (mut rng, mut ran) = (Rng::with_seed(seed as u64), vec![0u64; self.stops.len()]);
+            (0..64).for_each(|epoch| self.walk(&mut rng, &mut ran, 1 << epoch));
+            pieces.ends().map(|blocks| blocks.iter().fold(0, |all, &block| all | ran[block as usize])).collect()
+        };
+        let columns: Vec<Vec<u64>> = (0..words).into_par_iter().map(column).collect();
+        Epochs {
+            bits: (0..columns[0].len()).flat_map(|end| columns.iter().map(move |column| column[end])).collect(),
+            words,
+        }
+    }
+
+    fn walk(&self, rng: &mut Rng, ran: &mut [u64], epoch: u64) {
+        let start = rng.f64() * self.starts[self.starts.len() - 1];
+        let mut block = self.starts.partition_point(|&sum| sum < start).min(self.stops.len() - 1) as u32;
+        let chance = |rng: &mut Rng| (rng.u64(..) >> 44) as u32;
+        // The blocks that are under way, each with how far along its calls it is.
+        let (mut stack, mut progress, mut bytes) = (Vec::new(), chance(rng), 0);
+        for _ in 0..MAX_STEPS {
+            let stop = &self.stops[block as usize];
+            bytes += if ran[block as usize] & epoch == 0 { u64::from(stop.size) } else { 0 };
+            ran[block as usize] |= epoch;
+            if bytes > CACHE_SIZE as u64 {
+                return;
+            }
+            let choose = |ways: &[Way], chance: u32| match ways {
+                [first, ..] if chance < first.until => Some(first.block),
+                _ => ways.get(ways.partition_point(|way| way.until <= chance)).map(|way| way.block),
+            };
+            let next = chance(rng);
+            (block, progress) = if let Some(callee) =
+                choose(&self.ways[stop.calls as usize..stop.jumps as usize], progress)
+                    .filter(|_| stack.len() < MAX_DEPTH)
+            {
+                stack.push((block, progress.saturating_add(CERTAIN as u32)));
+                (callee, next)
+            } else if let Some(successor) = choose(&self.ways[stop.jumps as usize..stop.end as usize], next) {
+                (successor, chance(rng))
+            } else {
+                let Some(caller) = stack
+                    .pop()
+                    .or_else(|| Some((choose(&self.callers[stop.function as usize], chance(rng))?, u32::MAX)))
+                else {
+                    return;
+                };
+                caller
+            };
+        }
+    }
+}
+
+fn add_ways(ways: &mut Vec<Way>, chances: impl Iterator<Item = (u32, f64)>) {
+    let mut sum = 0.0;
+    ways.extend(chances.map(|(block, chance)| {
+        sum += chance;
+        Way { until: (sum * CERTAIN).round() as u32, block }
+    }));
+}
+
+fn take_while<'a, T>(items: &mut &'a [T], is_taken: impl Fn(&T) -> bool) -> &'a [T] {
+    let (taken, rest) = items.split_at(items.iter().take_while(|item| is_taken(item)).count());
+    *items = rest;
+    taken
+}

@@ -1,0 +1,80 @@
+//! The counts to expect of the blocks and edges that were not seen.
+//!
+//! A way out of a block that ran gets a fraction of a sample: the less, the more often the block went another way.
+//! That then spreads through the unseen blocks behind it. In a dense profile all of it is cold; in a sparse one the
+//! nearest blocks stay warm, and are ordered like any others.
+
+use super::cost::Model;
+use crate::binary::Traits;
+use crate::profile::{EdgeKind, Graph};
+
+/// The count to expect of a way out of a block that was seen once.
+const UNSEEN_COUNT: f64 = 0.15;
+/// The odds of a jump against a fallthrough, which the compiler thought the likelier.
+const JUMP_ODDS: f64 = 0.5;
+/// The odds of a way into a block that neither goes on nor returns.
+const DEAD_END_ODDS: f64 = 0.01;
+
+/// For each block and each edge of a graph, zero if it was seen or is cold.
+pub struct Guesses {
+    pub blocks: Vec<f64>,
+    pub edges: Vec<f64>,
+}
+
+/// Returns `None` if all that was not seen is cold.
+pub fn guess(graph: &Graph, model: &Model) -> Option<Guesses> {
+    if UNSEEN_COUNT < model.coldest {
+        return None;
+    }
+    let starts: Vec<usize> =
+        (0..=graph.nodes.len()).map(|block| graph.edges.partition_point(|edge| edge.from.get() < block)).collect();
+    let ways_out = |block: usize| starts[block]..starts[block + 1];
+    let odds = |edge: usize| match graph.edges[edge] {
+        edge if ways_out(edge.to.get()).is_empty() && !graph.nodes[edge.to.get()].traits.has(Traits::RETURNS) => {
+            DEAD_END_ODDS
+        }
+        edge if edge.kind == EdgeKind::Fallthrough => 1.0,
+        _ => JUMP_ODDS,
+    };
+    let (mut blocks, mut edges) = (vec![0.0; graph.nodes.len()], vec![0.0; graph.edges.len()]);
+    for block in postorder(graph, &starts).into_iter().rev() {
+        let count = match graph.nodes[block].count {
+            0 if blocks[block] < model.coldest => continue,
+            0 => blocks[block],
+            seen => UNSEEN_COUNT / (seen as f64).sqrt(),
+        };
+        let all_odds: f64 = ways_out(block).map(odds).sum();
+        for edge in ways_out(block).filter(|&edge| graph.edges[edge].count == 0) {
+            edges[edge] = count * odds(edge) / all_odds;
+            blocks[graph.edges[edge].to.get()] += edges[edge];
+        }
+    }
+    blocks
+        .iter_mut()
+        .zip(&graph.nodes)
+        .filter(|(count, node)| **count < model.coldest || node.count > 0)
+        .for_each(|(count, _)| *count = 0.0);
+    Some(Guesses { blocks, edges })
+}
+
+/// The seen blocks and the unseen ones behind them, each before all that lead to it, loops aside.
+fn postorder(graph: &Graph, starts: &[usize]) -> Vec<usize> {
+    let mut is_visited: Vec<bool> = graph.nodes.iter().map(|node| node.count > 0).collect();
+    let (mut order, mut stack) = (Vec::new(), Vec::new());
+    for root in (0..graph.nodes.len()).filter(|&block| graph.nodes[block].count > 0) {
+        stack.push((root, starts[root]..starts[root + 1]));
+        while let Some((block, edges)) = stack.last_mut() {
+            match edges.next().map(|edge| graph.edges[edge].to.get()) {
+                Some(next) if !std::mem::replace(&mut is_visited[next], true) => {
+                    stack.push((next, starts[next]..starts[next + 1]))
+                }
+                Some(_) => {}
+                None => {
+                    order.push(*block);
+                    stack.pop();
+                }
+            }
+        }
+    }
+    order
+}
