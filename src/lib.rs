@@ -41,6 +41,7 @@ pub mod layout;
 pub mod output;
 pub mod perf;
 pub mod profile;
+pub mod record;
 pub mod samples;
 
 pub use job::Job;

@@ -26,7 +26,7 @@ use object::{Object, ObjectKind, ObjectSection};
 use thiserror::Error;
 pub use units::Units;
 
-use self::elf::Image;
+pub(crate) use self::elf::Image;
 use self::functions::Functions;
 use self::symbols::Symbols;
 use crate::address::{BuildId, LinkAddress};

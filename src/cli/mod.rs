@@ -4,6 +4,7 @@ mod inspect;
 mod layout;
 mod progress;
 pub mod propeller;
+mod record;
 mod summary;
 
 use std::ffi::OsString;
@@ -24,6 +25,7 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    Record(record::Arguments),
     Layout(layout::Arguments),
     Inspect(inspect::Arguments),
     /// Does `layout`, with the flags of AutoFDO's tool in its Propeller mode
@@ -52,6 +54,7 @@ pub fn main() -> ExitCode {
 
 fn run(arguments: Arguments) -> Result<ExitCode> {
     match arguments.command {
+        Command::Record(arguments) => record::run(arguments),
         Command::Layout(arguments) => layout::run(arguments),
         Command::Inspect(arguments) => inspect::run(arguments),
         Command::CreateLlvmProf(arguments) => layout::run(propeller::create_llvm_prof(arguments)?),

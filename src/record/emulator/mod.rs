@@ -1,0 +1,152 @@
+//! Predicts the branches that a stopped x86-64 thread is about to take, by emulating it.
+//!
+//! The emulator works on copies of the thread's registers and memory. An instruction that it does not know makes
+//! its results unknown, and a run ends when a branch or the address of a store depends on one of them.
+
+mod code;
+mod cpu;
+mod flags;
+mod form;
+mod integer;
+mod memory;
+mod op;
+mod step;
+mod unknown;
+mod vector;
+
+use iced_x86::Mnemonic;
+
+use code::CodeCache;
+pub use cpu::{Bank, Cpu, FS_BASE, GS_BASE, Register, Vector};
+pub use flags::Flags;
+pub use memory::{Access, Memory, PAGE_SIZE, PageSource};
+
+/// A run ends when it has fetched this many pages.
+const MOST_PAGES: usize = 2048;
+
+/// Why a run ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stop {
+    /// It had done as much as was asked.
+    Limit,
+    /// The next instruction is `syscall`.
+    SystemCall,
+    /// A branch or the address of a store depends on an unknown value.
+    UnknownValue,
+    /// The effects of the next instruction cannot even be listed.
+    Unsupported,
+    /// The next instruction would raise a signal, or touches memory that cannot be read from outside.
+    Fault,
+    /// The program wrote to a page whose code it had run.
+    CodeWritten,
+    /// The thread is waiting in a spin loop for another, which the emulator never sees move.
+    Spin,
+    /// A taken branch. This ends a block, never a run.
+    #[doc(hidden)]
+    Branch,
+}
+
+/// A taken branch, by run-time addresses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, zerocopy::FromBytes, zerocopy::IntoBytes, zerocopy::Immutable)]
+#[repr(C)]
+pub struct Jump {
+    /// The address of the branch instruction.
+    pub from: u64,
+    /// Its target.
+    pub to: u64,
+}
+
+/// The emulated thread.
+pub struct Machine<'a> {
+    /// Its registers.
+    pub cpu: Cpu,
+    /// Its memory.
+    pub memory: Memory<'a>,
+    /// The latest instruction that was passed over, leaving unknown values.
+    pub last_unemulated: Option<Mnemonic>,
+    /// Work done so far, in instructions. A string instruction counts by its length.
+    work: u64,
+    page_work: u64,
+}
+
+/// How a run went.
+pub struct Run<'a> {
+    /// The thread at the end. `rip` is the first instruction that was not carried out.
+    pub machine: Machine<'a>,
+    /// Why it ended.
+    pub stop: Stop,
+    /// The instruction that ended it or, for an unknown value, the latest one that made any.
+    pub culprit: Option<Mnemonic>,
+    /// How many instructions were carried out.
+    pub instructions: u64,
+    /// How much of the limit it used.
+    pub work: u64,
+}
+
+/// Runs threads ahead. It may serve any number of processes in turn.
+pub struct Emulator {
+    code: CodeCache,
+    arena: Vec<u8>,
+}
+
+impl Default for Emulator {
+    fn default() -> Self {
+        Self { code: CodeCache::default(), arena: vec![0; MOST_PAGES * PAGE_SIZE] }
+    }
+}
+
+impl Emulator {
+    /// Runs for about `limit` instructions, and appends the taken branches to `jumps`.
+    pub fn run<'a>(
+        &'a mut self,
+        cpu: Cpu,
+        source: &'a mut dyn PageSource,
+        limit: u64,
+        jumps: &mut Vec<Jump>,
+    ) -> Run<'a> {
+        self.code.begin_run();
+        let mut machine = Machine {
+            cpu,
+            memory: Memory::new(source, &mut self.arena),
+            last_unemulated: None,
+            work: 0,
+            page_work: std::env::var("HB_PAGE").map_or(0, |v| v.parse().unwrap()),
+        };
+        let mut instructions = 0;
+        let (stop, culprit) = 'run: loop {
+            if instructions + machine.extra_work() >= limit {
+                break (Stop::Limit, None);
+            }
+            let start = machine.cpu.rip;
+            let block = match self.code.block(start, &mut machine.memory) {
+                Ok(block) => block,
+                Err(stop) => break (stop, None),
+            };
+            // A call is always last in its block, so this is also its return address.
+            machine.cpu.rip = block.end;
+            for op in block.ops {
+                let outcome = (op.run)(&mut machine, op);
+                instructions += 1;
+                if let Err(stop) = outcome {
+                    let from = start.wrapping_add(op.offset.into());
+                    if stop == Stop::Branch {
+                        jumps.push(Jump { from, to: machine.cpu.rip });
+                        break;
+                    }
+                    (machine.cpu.rip, instructions) = (from, instructions - 1);
+                    break 'run (
+                        stop,
+                        if stop == Stop::UnknownValue { machine.last_unemulated } else { Some(op.mnemonic) },
+                    );
+                }
+            }
+        };
+        Run { work: instructions + machine.extra_work(), machine, stop, culprit, instructions }
+    }
+}
+
+impl Machine<'_> {
+    fn extra_work(&self) -> u64 {
+        self.work + self.memory.pages_fetched() as u64 * self.page_work
+    }
+}

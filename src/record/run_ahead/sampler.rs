@@ -1,0 +1,83 @@
+//! Starts bursts, and keeps and counts the finished ones.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use zerocopy::IntoBytes;
+
+use super::burst::{Burst, cpu_time};
+use super::pacing::Pacing;
+use super::spaces::{self, Spaces};
+use super::store::{Store, Stored};
+use super::{ProcessMemory, Tracee};
+use crate::record::emulator::Emulator;
+use crate::record::{Options, Statistics};
+
+/// What one stop costs a thread beyond the recorder's own time: two wake-ups, and caches gone cold.
+const STOP_COST: Duration = Duration::from_micros(30);
+
+pub struct Sampler {
+    pub emulator: Emulator,
+    pub pacing: Pacing,
+    pub spaces: Spaces,
+    pub statistics: Statistics,
+    store: Store,
+    /// The path and inode of the only binary of interest.
+    binary: Option<(PathBuf, u64)>,
+    began: Instant,
+}
+
+impl Sampler {
+    pub fn new(options: &Options) -> Self {
+        Self {
+            emulator: Emulator::default(),
+            pacing: Pacing::default(),
+            spaces: Spaces::default(),
+            statistics: Statistics::default(),
+            store: Store::new(options.max_size),
+            binary: options
+                .binary
+                .clone()
+                .map(|path| (path.clone(), path.metadata().map_or(u64::MAX, |file| file.ino()))),
+            began: Instant::now(),
+        }
+    }
+
+    /// An empty burst for a stopped thread of process `pid`, unless that process is of no interest.
+    pub fn begin(&mut self, pid: i32, tracee: Tracee) -> Option<Burst> {
+        let began = cpu_time();
+        let memory = ProcessMemory::new(tracee);
+        if self.binary.as_ref().is_some_and(|(path, inode)| !spaces::has_loaded(&memory.regions, path, *inode)) {
+            return None;
+        }
+        let space = self.spaces.current(pid, tracee.0, &memory.regions);
+        Some(Burst::new(space, memory, cpu_time().saturating_sub(began)))
+    }
+
+    /// Keeps a burst that stands for `period` of its thread's time.
+    pub fn keep(&mut self, burst: Burst, tracee: Tracee, period: Duration) {
+        self.pacing.add(period, burst.cost + STOP_COST * (1 + 2 * burst.system_calls));
+        let statistics = &mut self.statistics;
+        statistics.lengths.push(burst.jumps.len() as u32);
+        statistics.instructions += burst.instructions;
+        statistics.system_calls += u64::from(burst.system_calls);
+        statistics.cost += burst.cost;
+        *statistics.endings.entry(burst.describe_ending()).or_default() += 1;
+
+        let Ok(mut packed) = zstd::bulk::compress(burst.jumps.as_bytes(), 1) else { return };
+        packed.shrink_to_fit();
+        let (tid, time, branches) = (tracee.0 as u32, self.began.elapsed().as_nanos() as u64, burst.jumps.len());
+        if branches > 0 && self.store.add(Stored { space: burst.space, tid, time, period, branches, packed }) {
+            self.pacing.slow_to(self.store.thin(self.pacing.period()));
+        }
+    }
+
+    /// The bursts for the file, all of one weight.
+    pub fn finish(mut self) -> (Vec<Stored>, Statistics) {
+        self.statistics.period = self.store.thin(self.pacing.period());
+        self.statistics.bursts_kept = self.store.bursts.len() as u64;
+        self.statistics.branches_kept = self.store.bursts.iter().map(|burst| burst.branches as u64).sum();
+        (self.store.bursts, self.statistics)
+    }
+}
