@@ -18,6 +18,10 @@ pub(super) const ZERO: u8 = 16;
 pub const FS_BASE: u8 = 17;
 /// The place of the `gs` segment's base in [`Cpu::general`].
 pub const GS_BASE: u8 = 18;
+/// The place of the x87 control word in [`Cpu::general`]. `printf` and `strtod` branch on its rounding mode.
+pub const X87_CONTROL: u8 = 19;
+/// The address of the current block. Decoded code is relative to it, and so fits wherever its file is loaded.
+pub(super) const BLOCK: u8 = 20;
 
 /// A register's contents, which mean nothing while `unknown` is set.
 #[derive(Clone, Copy, Debug)]
@@ -59,7 +63,7 @@ impl<T> IndexMut<u8> for Bank<T> {
 pub struct Cpu {
     /// The address of the next instruction.
     pub rip: u64,
-    /// `rax` to `r15`, then [`FS_BASE`] and [`GS_BASE`].
+    /// `rax` to `r15`, then [`FS_BASE`], [`GS_BASE`] and [`X87_CONTROL`].
     pub general: Bank<u64>,
     /// `zmm0` to `zmm31`.
     pub vectors: Bank<Vector>,

@@ -14,6 +14,8 @@ const SHORTCUTS: usize = 512;
 pub enum Access {
     /// Any use faults.
     None,
+    /// A store faults, and the page is a part of a file. See [`PageSource::code_version`].
+    Fixed,
     /// A store faults.
     Read,
     /// Loads and stores succeed.
@@ -24,12 +26,15 @@ pub enum Access {
 pub trait PageSource {
     /// Copies the page that starts at `address`.
     fn read_page(&mut self, address: u64, page: &mut [u8]) -> Access;
+
+    /// While this stays the same from run to run, code in [`Access::Fixed`] pages is taken to be unchanged.
+    fn code_version(&self) -> u64;
 }
 
 struct Page {
     /// Where its bytes lie in the arena.
     start: usize,
-    writable: bool,
+    access: Access,
     executed: bool,
     unknown: Option<Box<[bool; PAGE_SIZE]>>,
 }
@@ -94,15 +99,15 @@ impl<'a> Memory<'a> {
 
     /// The bytes from `address` to the end of its page. From now on a store to that page ends the burst, since it
     /// could change instructions that are already decoded.
-    pub(super) fn code(&mut self, address: u64) -> Result<&[u8], Stop> {
+    pub(super) fn code(&mut self, address: u64) -> Result<(&[u8], Access), Stop> {
         let page = self.page(address)?;
         page.executed = true;
         if page.unknown.is_some() {
             return Err(Stop::CodeWritten);
         }
-        let start = page.start;
+        let (start, access) = (page.start, page.access);
         self.stores[slot(address)] = NO_SHORTCUT;
-        Ok(&self.arena[start + offset(address)..start + PAGE_SIZE])
+        Ok((&self.arena[start + offset(address)..start + PAGE_SIZE], access))
     }
 
     #[cold]
@@ -123,7 +128,7 @@ impl<'a> Memory<'a> {
     fn store_slowly(&mut self, address: u64, bytes: &[u8], unknown: bool) -> Result<(), Stop> {
         let (here, rest) = bytes.split_at(bytes.len().min(PAGE_SIZE - offset(address)));
         let page = self.page(address)?;
-        if !page.writable {
+        if page.access != Access::ReadWrite {
             return Err(Stop::Fault);
         }
         if page.executed {
@@ -149,11 +154,10 @@ impl<'a> Memory<'a> {
             Entry::Occupied(entry) => Ok(entry.into_mut()),
             Entry::Vacant(entry) => {
                 let bytes = self.arena.get_mut(start..start + PAGE_SIZE).ok_or(Stop::Limit)?;
-                let writable = match self.source.read_page(address / PAGE * PAGE, bytes) {
-                    Access::None => return Err(Stop::Fault),
-                    access => access == Access::ReadWrite,
-                };
-                Ok(entry.insert(Page { start, writable, executed: false, unknown: None }))
+                match self.source.read_page(address / PAGE * PAGE, bytes) {
+                    Access::None => Err(Stop::Fault),
+                    access => Ok(entry.insert(Page { start, access, executed: false, unknown: None })),
+                }
             }
         }
     }

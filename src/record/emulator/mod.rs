@@ -17,7 +17,7 @@ mod vector;
 use iced_x86::Mnemonic;
 
 use code::CodeCache;
-pub use cpu::{Bank, Cpu, FS_BASE, GS_BASE, Register, Vector};
+pub use cpu::{Bank, Cpu, FS_BASE, GS_BASE, Register, Vector, X87_CONTROL};
 pub use flags::Flags;
 pub use memory::{Access, Memory, PAGE_SIZE, PageSource};
 
@@ -104,7 +104,7 @@ impl Emulator {
         limit: u64,
         jumps: &mut Vec<Jump>,
     ) -> Run<'a> {
-        self.code.begin_run();
+        self.code.begin_run(source.code_version());
         let mut machine = Machine {
             cpu,
             memory: Memory::new(source, &mut self.arena),
@@ -124,6 +124,7 @@ impl Emulator {
             };
             // A call is always last in its block, so this is also its return address.
             machine.cpu.rip = block.end;
+            machine.cpu.general[cpu::BLOCK].value = start;
             for op in block.ops {
                 let outcome = (op.run)(&mut machine, op);
                 instructions += 1;

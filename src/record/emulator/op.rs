@@ -2,7 +2,7 @@
 
 use iced_x86::{EncodingKind, Instruction, Mnemonic, OpKind, Register};
 
-use super::cpu::{FS_BASE, GS_BASE, ZERO};
+use super::cpu::{BLOCK, FS_BASE, GS_BASE, ZERO};
 use super::{Machine, Stop, flags, integer, unknown, vector};
 
 /// Carries out one instruction.
@@ -59,7 +59,7 @@ pub(super) struct Op {
     pub run: Handler,
     /// The immediate operand. Instructions without one keep a condition or a list of registers here.
     pub immediate: u64,
-    /// The constant part of the memory operand's address, or the target of a direct branch.
+    /// The constant part of the memory operand's address, or a direct branch's target from the block's start.
     pub displacement: u64,
     pub operands: [Operand; 4],
     pub address: Address,
@@ -73,7 +73,8 @@ pub(super) struct Op {
 }
 
 impl Op {
-    pub fn new(instruction: &Instruction, offset: u8) -> Self {
+    /// `instruction` is decoded as if its block started at address 0.
+    pub fn new(instruction: &Instruction) -> Self {
         let mut op = Self {
             run: |_, _| Err(Stop::Unsupported),
             immediate: 0,
@@ -83,7 +84,7 @@ impl Op {
             flags_read: instruction.rflags_read() as u8 & flags::ALL,
             flags_changed: instruction.rflags_modified() as u8 & flags::ALL,
             flags_undefined: instruction.rflags_undefined() as u8 & flags::ALL,
-            offset,
+            offset: instruction.ip() as u8,
             lanes: Lanes::default(),
             mnemonic: instruction.mnemonic(),
         };
@@ -141,8 +142,9 @@ impl Address {
     pub fn of(instruction: &Instruction) -> Option<Self> {
         let (base, index) = (instruction.memory_base(), instruction.memory_index());
         let number = |register| match register {
-            // The decoder has already added the instruction's address to the displacement.
-            Register::None | Register::RIP | Register::EIP => Some(ZERO),
+            Register::None => Some(ZERO),
+            // The decoder has already added the instruction's place in the block to the displacement.
+            Register::RIP | Register::EIP => Some(BLOCK),
             _ => place(register).filter(|&(kind, _)| kind == Kind::General).map(|(_, number)| number),
         };
         let segment = match instruction.memory_segment() {
@@ -152,7 +154,7 @@ impl Address {
             _ => ZERO,
         };
         let shift = instruction.memory_index_scale().trailing_zeros() as u8;
-        let narrow = base.is_gpr32() || index.is_gpr32();
+        let narrow = base.is_gpr32() || base == Register::EIP || index.is_gpr32();
         Some(Self { base: number(base)?, index: number(index)?, shift, segment, narrow })
     }
 }

@@ -2,6 +2,7 @@
 
 use iced_x86::{FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, RflagsBits};
 
+use super::cpu::X87_CONTROL;
 use super::form::handler;
 use super::op::{Address, Handler, Kind, Op, place};
 use super::step::{Outcome, Step};
@@ -64,6 +65,10 @@ fn forget(step: &mut Step) -> Outcome {
         step.store(step.address(), &[0; 256][..(written >> STORED_BYTES) as usize])?;
     }
     let cpu = &mut step.machine.cpu;
+    cpu.general[X87_CONTROL].unknown |= {
+        use Mnemonic::*;
+        matches!(step.op.mnemonic, Fldcw | Fldenv | Fnstenv | Fninit | Fnsave | Frstor)
+    };
     for bit in (0..STORED_BYTES).filter(|bit| written >> bit & 1 != 0) {
         match bit {
             GENERAL..VECTORS => cpu.general[(bit - GENERAL) as u8].unknown = true,

@@ -1,5 +1,6 @@
 //! Reads another process's pages for the emulator.
 
+use std::hash::BuildHasher;
 use std::io::{IoSliceMut, Read};
 use std::os::fd::AsRawFd;
 use std::sync::LazyLock;
@@ -7,6 +8,7 @@ use std::sync::LazyLock;
 use nix::libc;
 use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use nix::unistd::Pid;
+use rustc_hash::FxBuildHasher;
 
 use super::Tracee;
 use super::procfs::{self, Region};
@@ -20,12 +22,15 @@ static OWN_CLOCK: LazyLock<Vec<Region>> =
 pub struct ProcessMemory {
     tracee: Tracee,
     pub(super) regions: Vec<Region>,
+    code_version: u64,
 }
 
 impl ProcessMemory {
     /// Reads the list of mappings. Make a new one when they may have changed.
     pub fn new(tracee: Tracee) -> Self {
-        Self { tracee, regions: procfs::regions(tracee.0) }
+        let regions = procfs::regions(tracee.0);
+        let code: Vec<&Region> = regions.iter().filter(|region| region.is_executable).collect();
+        Self { tracee, code_version: FxBuildHasher.hash_one(code), regions }
     }
 }
 
@@ -43,10 +48,15 @@ impl PageSource for ProcessMemory {
         };
         match region {
             _ if !is_read => Access::None,
+            Some(region) if !region.is_writable && region.is_private && region.inode != 0 => Access::Fixed,
             Some(region) if !region.is_writable => Access::Read,
             // A readable page that is not listed is one by which the heap or a stack has since grown.
             _ => Access::ReadWrite,
         }
+    }
+
+    fn code_version(&self) -> u64 {
+        self.code_version
     }
 }
 

@@ -20,6 +20,7 @@ pub struct Poll {
     /// Its user CPU time at the next burst.
     due: Duration,
     is_interrupted: bool,
+    is_leaving: bool,
     calls_to_watch: u32,
     /// The registers that repeat a call that was put off.
     repeat: Option<Box<user_regs_struct>>,
@@ -28,7 +29,7 @@ pub struct Poll {
 impl Poll {
     pub fn new(tracee: Tracee) -> Self {
         let due = procfs::activity(tracee.0).map_or(Duration::ZERO, |activity| activity.user_time);
-        Self { due, is_interrupted: false, calls_to_watch: CALLS_WHEN_WARY, repeat: None }
+        Self { due, is_interrupted: false, is_leaving: false, calls_to_watch: CALLS_WHEN_WARY, repeat: None }
     }
 
     pub fn arm(&mut self, delay: Duration) {
@@ -37,16 +38,14 @@ impl Poll {
     }
 
     pub fn watches_calls(&self) -> bool {
-        self.calls_to_watch > 0 || self.is_mid_repeat()
+        self.calls_to_watch > 0 && !self.is_leaving || self.is_interrupted || self.repeat.is_some()
     }
 
-    /// Whether the thread's registers are not its own for the moment, so that it must not be let go.
-    pub fn is_mid_repeat(&self) -> bool {
-        self.repeat.is_some()
-    }
-
-    pub fn is_interrupted(&self) -> bool {
-        self.is_interrupted
+    /// Stops watching calls, which takes one more stop. Returns whether a stop is still to come.
+    pub fn wind_down(&mut self, tracee: Tracee, needs_stop: bool) -> bool {
+        self.is_leaving = true;
+        self.is_interrupted = self.is_interrupted || needs_stop && tracee.interrupt().is_ok();
+        self.is_interrupted || self.repeat.is_some()
     }
 
     pub fn interrupt_if_due(&mut self, tracee: Tracee) {

@@ -8,12 +8,13 @@ use std::time::Duration;
 pub const TICK: Duration = Duration::from_millis(10);
 
 /// A line of `maps`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Region {
     pub start: u64,
     pub end: u64,
     pub is_writable: bool,
     pub is_executable: bool,
+    pub is_private: bool,
     pub offset: u64,
     pub inode: u64,
     /// A path, a name in brackets, or nothing.
@@ -30,6 +31,7 @@ pub fn regions(tid: i32) -> Vec<Region> {
             end: hex(end)?,
             is_writable: access.contains('w'),
             is_executable: access.contains('x'),
+            is_private: access.contains('p'),
             offset: hex(offset)?,
             inode: inode.parse().ok()?,
             name: fields.next().unwrap_or_default().trim_ascii_start().to_vec(),

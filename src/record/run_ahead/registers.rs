@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use nix::libc::user_regs_struct;
 
 use super::Tracee;
-use crate::record::emulator::{Cpu, FS_BASE, Flags, GS_BASE};
+use crate::record::emulator::{Cpu, FS_BASE, Flags, GS_BASE, X87_CONTROL};
 
 /// Enough of an `xsave` area for all of AVX-512.
 const AREA_SIZE: usize = 4096;
@@ -43,6 +43,7 @@ impl Tracee {
         {
             cpu.general[number].value = value;
         }
+        cpu.general[X87_CONTROL].value = u16::from_le_bytes([area[0], area[1]]).into();
         let [ymm, masks, zmm, more] = *OFFSETS;
         let part = |offset: Option<usize>| offset.and_then(|offset| area.get(offset..)).unwrap_or_default();
         for (offset, first, bytes) in

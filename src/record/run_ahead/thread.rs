@@ -29,6 +29,9 @@ pub struct Thread {
     burst: Option<Burst>,
     /// Whether it has stopped on entering a system call, and not yet on leaving it.
     is_in_call: bool,
+    /// Whether it will stop at system calls.
+    watches_calls: bool,
+    is_leaving: bool,
 }
 
 impl Thread {
@@ -37,7 +40,16 @@ impl Thread {
         let timer = status.as_ref().filter(|_| use_timer).and_then(|status| Timer::open(tracee, status).ok());
         let trigger = timer.map_or_else(|| Trigger::Poll(Poll::new(tracee)), Trigger::Timer);
         let process = status.map_or(tracee.0, |status| status.process);
-        let mut thread = Self { tracee, process, trigger, period: Duration::ZERO, burst: None, is_in_call: false };
+        let mut thread = Self {
+            tracee,
+            process,
+            trigger,
+            period: Duration::ZERO,
+            burst: None,
+            is_in_call: false,
+            watches_calls: false,
+            is_leaving: false,
+        };
         let delay = sampler.pacing.first_delay();
         thread.arm(delay, sampler);
         thread
@@ -47,9 +59,16 @@ impl Thread {
         matches!(self.trigger, Trigger::Poll(_))
     }
 
-    /// Whether it has a stop coming that the tracer must see to before it leaves.
-    pub fn is_unsettled(&self) -> bool {
-        matches!(&self.trigger, Trigger::Poll(poll) if poll.is_interrupted() || poll.is_mid_repeat())
+    /// Brings the thread towards a state in which the tracer can leave it. Returns whether a stop is still to come.
+    ///
+    /// The kernel wakes a thread that is stopped when its tracer leaves. At the entry to a call, that interrupts it.
+    pub fn wind_down(&mut self) -> bool {
+        let may_stop_at_entry = self.watches_calls && !self.is_in_call;
+        self.is_leaving = true;
+        match &mut self.trigger {
+            Trigger::Timer(_) => may_stop_at_entry,
+            Trigger::Poll(poll) => poll.wind_down(self.tracee, may_stop_at_entry),
+        }
     }
 
     pub fn poll(&mut self) {
@@ -82,11 +101,14 @@ impl Thread {
         {
             poll.on_other_stop();
         }
-        if is_due && self.burst.is_none() {
+        if self.is_leaving {
+            goes_on = false;
+        } else if is_due && self.burst.is_none() {
             goes_on = self.begin_burst(&registers, sampler);
         }
         let watches = goes_on || matches!(&self.trigger, Trigger::Poll(poll) if poll.watches_calls());
         self.is_in_call &= watches;
+        self.watches_calls = watches && event != Event::GroupStop;
         // The timer is set first, and the burst packed last, while the thread runs.
         let finished = if goes_on { None } else { self.burst.take().map(|burst| (burst, self.period)) };
         if finished.is_some() {

@@ -22,8 +22,8 @@ use crate::record::{Method, Options};
 const BATCH: usize = 64;
 /// Looking at polled threads may take one part in this many of a core.
 const POLLING_THRIFT: u32 = 20;
-/// How long the end of a recording waits for threads that have been interrupted.
-const LONGEST_SETTLING: Duration = Duration::from_secs(1);
+/// How long the end of a recording waits for threads that are about to stop.
+const LONGEST_SETTLING: Duration = Duration::from_secs(2);
 
 struct Tracer<'a> {
     subject: Subject<'a>,
@@ -135,15 +135,16 @@ impl Tracer<'_> {
         self.next_poll = self.threads.values().any(Thread::is_polled).then(|| Instant::now() + pause);
     }
 
-    /// Sees to the threads that were interrupted, whose system calls might otherwise fail.
+    /// Sees to the stops that the recorder has caused, since leaving a thread in one could disturb it.
     fn settle(&mut self) {
         let began = Instant::now();
-        while began.elapsed() < LONGEST_SETTLING {
-            let Some((&tracee, _)) = self.threads.iter().find(|(_, thread)| thread.is_unsettled()) else { return };
-            match ptrace::peek(Some(tracee)) {
-                Ok(None) => std::thread::yield_now(),
-                Ok(Some((_, Event::Exited))) | Err(_) => self.retire(tracee),
-                Ok(Some((_, event))) => self.on_event(tracee, event),
+        for tracee in self.threads.keys().copied().collect::<Vec<_>>() {
+            while began.elapsed() < LONGEST_SETTLING && self.threads.get_mut(&tracee).is_some_and(Thread::wind_down) {
+                match ptrace::peek(Some(tracee)) {
+                    Ok(None) => std::thread::yield_now(),
+                    Ok(Some((_, Event::Exited))) | Err(_) => self.retire(tracee),
+                    Ok(Some((_, event))) => self.on_event(tracee, event),
+                }
             }
         }
     }

@@ -3,16 +3,16 @@
 use iced_x86::{Code, Instruction, Mnemonic};
 
 use crate::record::emulator::Stop;
-use crate::record::emulator::cpu::{RAX, RCX, RDX, RSP};
+use crate::record::emulator::cpu::{BLOCK, RAX, RCX, RDX, RSP};
 use crate::record::emulator::form::{Form, handler};
 use crate::record::emulator::op::{Handler, Op};
 use crate::record::emulator::step::{Outcome, Step};
 
 pub(super) fn handler(instruction: &Instruction, op: &Op) -> Option<Handler> {
     Some(match instruction.code() {
-        Code::Jmp_rel8_64 | Code::Jmp_rel32_64 => handler!(|s| jump(s, s.op.displacement)),
+        Code::Jmp_rel8_64 | Code::Jmp_rel32_64 => handler!(|s| jump(s, target(s))),
         Code::Jmp_rm64 => handler!(op in singles, |s| s.get(0).and_then(|target| jump(s, target))),
-        Code::Call_rel32_64 => handler!(|s| call(s, s.op.displacement)),
+        Code::Call_rel32_64 => handler!(|s| call(s, target(s))),
         Code::Call_rm64 => handler!(op in singles, |s| s.get(0).and_then(|target| call(s, target))),
         Code::Retnq | Code::Retnq_imm16 => handler!(|s| {
             let target = s.pop()?;
@@ -60,6 +60,11 @@ pub(super) fn conditional(instruction: &Instruction, op: &Op) -> Option<Handler>
 }
 
 #[inline(always)]
+fn target(step: &Step) -> u64 {
+    step.machine.cpu.general[BLOCK].value.wrapping_add(step.op.displacement)
+}
+
+#[inline(always)]
 fn jump(step: &mut Step<impl Form>, target: u64) -> Outcome {
     step.require_known()?;
     step.machine.cpu.rip = target;
@@ -68,7 +73,7 @@ fn jump(step: &mut Step<impl Form>, target: u64) -> Outcome {
 
 #[inline(always)]
 fn jump_if(step: &mut Step, taken: bool) -> Outcome {
-    if taken { jump(step, step.op.displacement) } else { step.require_known() }
+    if taken { jump(step, target(step)) } else { step.require_known() }
 }
 
 #[inline(always)]

@@ -2,7 +2,7 @@
 
 use iced_x86::{Code, Instruction, Mnemonic::*};
 
-use crate::record::emulator::cpu::{RAX, RBP, RDX, RSP};
+use crate::record::emulator::cpu::{RAX, RBP, RDX, RSP, X87_CONTROL};
 use crate::record::emulator::form::{Form, handler};
 use crate::record::emulator::op::{Handler, Kind, Op};
 use crate::record::emulator::step::{Outcome, Step, signed};
@@ -37,6 +37,10 @@ pub(super) fn handler(instruction: &Instruction, op: &Op) -> Option<Handler> {
         Leave if instruction.code() == Code::Leaveq => handler!(|s| {
             s.machine.cpu.general[RSP] = s.machine.cpu.general[RBP];
             s.pop().map(|frame| s.set_register(RBP, 64, frame))
+        }),
+        Fnstcw => handler!(|s| {
+            let control = s.register(X87_CONTROL);
+            s.set(0, control)
         }),
         Cbw => handler!(|s| widen(s, 16)),
         Cwde => handler!(|s| widen(s, 32)),
