@@ -83,6 +83,8 @@ pub fn record(
             subject.release();
             wait_for_end(&mut subject, &mut perf)?;
         }
+        // perf 6.1 leaves its file unfinished if the control pipe closes first, as waiting would have it.
+        let _control = perf.stdin.take();
         if perf.try_wait()?.is_none() {
             kill(Pid::from_raw(perf.id() as i32), Signal::SIGINT)?;
         }

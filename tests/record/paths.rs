@@ -13,7 +13,7 @@ use crate::stepper::Stepper;
 use crate::support::{compile, folder_with};
 
 const STEPS_FOR_EACH_PROGRAM: u64 = 30_000;
-const BURST: u64 = 5000;
+const BURST: u64 = 20_000;
 
 /// Checks bursts at arbitrary points of a program that runs for ever.
 fn check(command: &mut Command) {
@@ -29,6 +29,7 @@ fn check(command: &mut Command) {
             continue;
         }
         let (mut memory, mut jumps) = (ProcessMemory::new(stepper.tracee), Vec::new());
+        emulator.begin_burst();
         let run = emulator.run(stepper.cpu(), &mut memory, BURST, &mut jumps);
         let (mut rip, mut jumps) = (start.rip, jumps.iter().peekable());
         for _ in 0..run.instructions {

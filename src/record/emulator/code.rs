@@ -4,7 +4,7 @@
 //! an address is looked up again in every run, unless it is a file's code and the mappings are as they were. That is
 //! all it takes to follow `exec`, `dlclose` and code written at run time.
 
-use std::arch::x86_64::__cpuid;
+use std::arch::x86_64::{__cpuid, _MM_HINT_T0, _mm_prefetch};
 use std::hash::BuildHasher;
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -12,19 +12,20 @@ use std::sync::LazyLock;
 use iced_x86::{Decoder, DecoderError, DecoderOptions, FlowControl};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::Stop;
 use super::memory::{Access, Memory};
 use super::op::Op;
+use super::{Stop, huge};
 
 const LONGEST_INSTRUCTION: usize = 15;
 /// Decoding goes on past conditional branches, and so may be wasted. This bounds the waste.
 const LONGEST_BLOCK: usize = 96;
 /// The decoded code is dropped at this many instructions, about 120 MB.
 const MOST_OPS: usize = 2 << 20;
-/// The addresses are dropped at this many. Most belong to processes that have exited.
-const MOST_SITES: usize = 200_000;
+const SITES: usize = 1 << 18;
+/// A block's first cache lines are asked for together, and not one by one as its instructions run.
+const PREFETCHED_LINES: usize = 6;
 /// Even a file's code is looked at again after this many runs, in case the program has patched it.
-const LONGEST_TRUST: u32 = 256;
+const LONGEST_TRUST: u16 = 1024;
 
 /// AMD's processors read a few prefixes differently.
 static DIALECT: LazyLock<u32> =
@@ -40,11 +41,14 @@ struct Decoded {
 }
 
 /// The block at an address.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Site {
-    decoded: Decoded,
+    address: u64,
+    first_op: u32,
+    ops: u8,
+    bytes: u8,
     /// The run that looked it up or, for a file's code, the first run of that version of the mappings.
-    stamp: u32,
+    stamp: u16,
 }
 
 pub(super) struct Block<'a> {
@@ -52,49 +56,62 @@ pub(super) struct Block<'a> {
     pub end: u64,
 }
 
-#[derive(Default)]
 pub(super) struct CodeCache {
-    sites: FxHashMap<u64, Site>,
+    /// Indexed by the address's low bits, so that the blocks of a function lie together.
+    sites: Vec<Site>,
     by_content: FxHashMap<u64, Decoded>,
     ops: Vec<Op>,
     bytes: Vec<u8>,
-    run: u32,
-    version: u64,
-    version_stamp: u32,
+    run: u16,
+    version: Option<u64>,
+    version_stamp: u16,
+}
+
+impl Default for CodeCache {
+    fn default() -> Self {
+        let (ops, bytes) = (huge::with_capacity(2 * MOST_OPS), huge::with_capacity(8 * MOST_OPS));
+        let (sites, by_content) = (huge::filled(Site::default(), SITES), FxHashMap::default());
+        Self { sites, by_content, ops, bytes, run: 0, version: None, version_stamp: 0 }
+    }
 }
 
 impl CodeCache {
     pub fn begin_run(&mut self, version: u64) {
-        if self.ops.len() > MOST_OPS || self.run > u32::MAX - 2 {
+        if self.ops.len() > MOST_OPS {
             *self = Self::default();
         }
-        if self.sites.len() > MOST_SITES {
-            self.sites.clear();
+        if self.run > u16::MAX - 2 {
+            self.sites.fill(Site::default());
+            (self.run, self.version) = (0, None);
         }
         self.run += 1;
-        if version != self.version || self.run - self.version_stamp > LONGEST_TRUST {
-            (self.version, self.version_stamp) = (version, self.run);
+        if self.version != Some(version) || self.run - self.version_stamp > LONGEST_TRUST {
+            (self.version, self.version_stamp) = (Some(version), self.run);
             self.run += 1;
         }
     }
 
     #[inline(always)]
     pub fn block(&mut self, address: u64, memory: &mut Memory) -> Result<Block<'_>, Stop> {
-        let decoded = match self.sites.get(&address) {
-            Some(site) if site.stamp == self.version_stamp || site.stamp == self.run => site.decoded,
-            _ => self.look_up(address, memory)?,
-        };
-        Ok(Block {
-            ops: &self.ops[span(decoded.first_op, decoded.ops)],
-            end: address.wrapping_add(decoded.bytes.into()),
-        })
+        let slot = (address / 4) as usize % SITES;
+        let mut site = self.sites[slot];
+        if site.address != address || site.stamp != self.version_stamp && site.stamp != self.run {
+            site = self.look_up(address, memory)?;
+            self.sites[slot] = site;
+        }
+        let ops = &self.ops[span(site.first_op, site.ops)];
+        for line in 1..PREFETCHED_LINES {
+            // SAFETY: a prefetch never faults.
+            unsafe { _mm_prefetch::<_MM_HINT_T0>(ops.as_ptr().cast::<i8>().wrapping_add(line * 64)) };
+        }
+        Ok(Block { ops, end: address.wrapping_add(site.bytes.into()) })
     }
 
     #[inline(never)]
-    fn look_up(&mut self, address: u64, memory: &mut Memory) -> Result<Decoded, Stop> {
+    fn look_up(&mut self, address: u64, memory: &mut Memory) -> Result<Site, Stop> {
         let (code, access) = memory.code(address)?;
         let mut is_fixed = access == Access::Fixed;
-        let decoded = match self.find(code) {
+        let Decoded { first_op, ops, bytes, .. } = match self.find(code) {
             Some(decoded) => decoded,
             // The first instruction crosses into the next page.
             None => {
@@ -105,8 +122,7 @@ impl CodeCache {
                 self.find(&joined).ok_or(Stop::Unsupported)?
             }
         };
-        self.sites.insert(address, Site { decoded, stamp: if is_fixed { self.version_stamp } else { self.run } });
-        Ok(decoded)
+        Ok(Site { address, first_op, ops, bytes, stamp: if is_fixed { self.version_stamp } else { self.run } })
     }
 
     /// The block that `code` starts with, or `None` if `code` ends within its first instruction.

@@ -16,15 +16,16 @@ const PLACES_IN_RFLAGS: [(u8, u32); 5] = [(CARRY, 0), (PARITY, 2), (ZERO, 6), (S
 /// The carry, parity, zero, sign and overflow flags, each known or not.
 #[derive(Clone, Copy, Debug)]
 pub struct Flags {
-    pub(super) set: u8,
-    pub(super) unknown: u8,
+    // Whole words, since a load that is wider than the store before it stalls.
+    pub(super) set: u32,
+    pub(super) unknown: u32,
 }
 
 impl Flags {
     /// Takes the flags from the processor's `rflags` register.
     pub fn from_rflags(rflags: u64) -> Self {
-        let set = PLACES_IN_RFLAGS.iter().map(|&(flag, place)| when(rflags >> place & 1 != 0, flag)).sum();
-        Self { set, unknown: 0 }
+        let set = PLACES_IN_RFLAGS.iter().map(|&(flag, place)| when(rflags >> place & 1 != 0, flag)).sum::<u8>();
+        Self { set: set.into(), unknown: 0 }
     }
 
     /// Whether every known flag has the value that it has in `rflags`.

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::Stop;
+use super::work::Work;
 
 /// The unit in which memory is fetched.
 pub const PAGE_SIZE: usize = 4096;
@@ -51,6 +52,7 @@ const NO_SHORTCUT: Shortcut = Shortcut { page: u64::MAX, bias: 0 };
 
 /// The program's memory as the emulated instructions have left it.
 pub struct Memory<'a> {
+    pub(super) work: &'a mut Work,
     source: &'a mut dyn PageSource,
     arena: &'a mut [u8],
     pages: FxHashMap<u64, Page>,
@@ -59,9 +61,9 @@ pub struct Memory<'a> {
 }
 
 impl<'a> Memory<'a> {
-    pub(super) fn new(source: &'a mut dyn PageSource, arena: &'a mut [u8]) -> Self {
+    pub(super) fn new(source: &'a mut dyn PageSource, arena: &'a mut [u8], work: &'a mut Work) -> Self {
         let pages = FxHashMap::with_capacity_and_hasher(256, Default::default());
-        Self { source, arena, pages, loads: [NO_SHORTCUT; SHORTCUTS], stores: [NO_SHORTCUT; SHORTCUTS] }
+        Self { work, source, arena, pages, loads: [NO_SHORTCUT; SHORTCUTS], stores: [NO_SHORTCUT; SHORTCUTS] }
     }
 
     /// The byte at `address`, if it is readable and known.
@@ -70,13 +72,10 @@ impl<'a> Memory<'a> {
         (self.load(address, &mut byte) == Ok(false)).then_some(byte[0])
     }
 
-    pub(super) fn pages_fetched(&self) -> usize {
-        self.pages.len()
-    }
-
     /// Fills `bytes`, and says whether any of them is unknown.
     #[inline(always)]
     pub(super) fn load(&mut self, address: u64, bytes: &mut [u8]) -> Result<bool, Stop> {
+        self.work.use_data(address);
         match follow(&self.loads, address, bytes.len()) {
             Some(start) => {
                 bytes.copy_from_slice(&self.arena[start..][..bytes.len()]);
@@ -88,6 +87,7 @@ impl<'a> Memory<'a> {
 
     #[inline(always)]
     pub(super) fn store(&mut self, address: u64, bytes: &[u8], unknown: bool) -> Result<(), Stop> {
+        self.work.use_data(address);
         match follow(&self.stores, address, bytes.len()) {
             Some(start) if !unknown => {
                 self.arena[start..][..bytes.len()].copy_from_slice(bytes);

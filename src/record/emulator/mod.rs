@@ -7,12 +7,14 @@ mod code;
 mod cpu;
 mod flags;
 mod form;
+mod huge;
 mod integer;
 mod memory;
 mod op;
 mod step;
 mod unknown;
 mod vector;
+mod work;
 
 use iced_x86::Mnemonic;
 
@@ -20,9 +22,10 @@ use code::CodeCache;
 pub use cpu::{Bank, Cpu, FS_BASE, GS_BASE, Register, Vector, X87_CONTROL};
 pub use flags::Flags;
 pub use memory::{Access, Memory, PAGE_SIZE, PageSource};
+use work::Work;
 
 /// A run ends when it has fetched this many pages.
-const MOST_PAGES: usize = 2048;
+const MOST_PAGES: usize = 1536;
 
 /// Why a run ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -64,9 +67,6 @@ pub struct Machine<'a> {
     pub memory: Memory<'a>,
     /// The latest instruction that was passed over, leaving unknown values.
     pub last_unemulated: Option<Mnemonic>,
-    /// Work done so far, in instructions. A string instruction counts by its length.
-    work: u64,
-    page_work: u64,
 }
 
 /// How a run went.
@@ -87,16 +87,22 @@ pub struct Run<'a> {
 pub struct Emulator {
     code: CodeCache,
     arena: Vec<u8>,
+    work: Work,
 }
 
 impl Default for Emulator {
     fn default() -> Self {
-        Self { code: CodeCache::default(), arena: vec![0; MOST_PAGES * PAGE_SIZE] }
+        Self { code: CodeCache::default(), arena: huge::filled(0, MOST_PAGES * PAGE_SIZE), work: Work::default() }
     }
 }
 
 impl Emulator {
-    /// Runs for about `limit` instructions, and appends the taken branches to `jumps`.
+    /// Tells the estimate of work that the next run does not go on from the last.
+    pub fn begin_burst(&mut self) {
+        self.work.begin_burst();
+    }
+
+    /// Runs for about the time of `limit` quick instructions, and appends the taken branches to `jumps`.
     pub fn run<'a>(
         &'a mut self,
         cpu: Cpu,
@@ -105,19 +111,16 @@ impl Emulator {
         jumps: &mut Vec<Jump>,
     ) -> Run<'a> {
         self.code.begin_run(source.code_version());
-        let mut machine = Machine {
-            cpu,
-            memory: Memory::new(source, &mut self.arena),
-            last_unemulated: None,
-            work: 0,
-            page_work: std::env::var("HB_PAGE").map_or(0, |v| v.parse().unwrap()),
-        };
+        self.work.done = 0;
+        let memory = Memory::new(source, &mut self.arena, &mut self.work);
+        let mut machine = Machine { cpu, memory, last_unemulated: None };
         let mut instructions = 0;
         let (stop, culprit) = 'run: loop {
-            if instructions + machine.extra_work() >= limit {
+            if instructions + machine.memory.work.done >= limit {
                 break (Stop::Limit, None);
             }
             let start = machine.cpu.rip;
+            machine.memory.work.use_code(start);
             let block = match self.code.block(start, &mut machine.memory) {
                 Ok(block) => block,
                 Err(stop) => break (stop, None),
@@ -135,19 +138,11 @@ impl Emulator {
                         break;
                     }
                     (machine.cpu.rip, instructions) = (from, instructions - 1);
-                    break 'run (
-                        stop,
-                        if stop == Stop::UnknownValue { machine.last_unemulated } else { Some(op.mnemonic) },
-                    );
+                    let culprit = if stop == Stop::UnknownValue { machine.last_unemulated } else { Some(op.mnemonic) };
+                    break 'run (stop, culprit);
                 }
             }
         };
-        Run { work: instructions + machine.extra_work(), machine, stop, culprit, instructions }
-    }
-}
-
-impl Machine<'_> {
-    fn extra_work(&self) -> u64 {
-        self.work + self.memory.pages_fetched() as u64 * self.page_work
+        Run { work: instructions + machine.memory.work.done, machine, stop, culprit, instructions }
     }
 }

@@ -155,21 +155,22 @@ impl<'s, 'm, F: Form> Step<'s, 'm, F> {
 
     #[inline(always)]
     pub fn set_some_flags(&mut self, set: u8, changed: u8, undefined: u8) {
-        let flags = &mut self.machine.cpu.flags;
+        let (flags, [set, changed, undefined]) =
+            (&mut self.machine.cpu.flags, [set, changed, undefined].map(u32::from));
         flags.set = flags.set & !changed | set & changed;
         flags.unknown = flags.unknown & !changed | if self.unknown { changed } else { undefined };
     }
 
     /// The flags, of which the instruction may use those that it is listed as reading.
     #[inline(always)]
-    fn flags(&mut self) -> u8 {
-        self.unknown |= self.machine.cpu.flags.unknown & self.op.flags_read != 0;
+    fn flags(&mut self) -> u32 {
+        self.unknown |= self.machine.cpu.flags.unknown & u32::from(self.op.flags_read) != 0;
         self.machine.cpu.flags.set
     }
 
     #[inline(always)]
     pub fn carry(&mut self) -> bool {
-        self.flags() & flags::CARRY != 0
+        self.flags() & u32::from(flags::CARRY) != 0
     }
 
     /// Whether the instruction's condition holds.

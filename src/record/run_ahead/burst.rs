@@ -15,11 +15,11 @@ use crate::record::emulator::{Emulator, Jump, Stop};
 
 /// The work in a burst, in instructions. Short bursts favour slow code, since a timer starts them.
 fn length() -> u64 {
-    std::env::var("HB_LEN").map_or(100_000, |v| v.parse().unwrap())
+    std::env::var("HB_LEN").map_or(250_000, |v| v.parse().unwrap())
 }
 /// The work that a system call counts as, which bounds their number.
 fn call_work() -> u64 {
-    std::env::var("HB_CALL").map_or(1000, |v| v.parse().unwrap())
+    std::env::var("HB_CALL").map_or(30_000, |v| v.parse().unwrap())
 }
 /// Calls after which the mappings are read again.
 const MAPPING_CALLS: [i64; 4] = [libc::SYS_mmap, libc::SYS_munmap, libc::SYS_mremap, libc::SYS_mprotect];
@@ -46,7 +46,7 @@ pub fn cpu_time() -> Duration {
 
 impl Burst {
     pub fn new(space: Arc<Space>, memory: ProcessMemory, cost: Duration) -> Self {
-        let (jumps, ending) = (Vec::with_capacity(length() as usize / 4), (Stop::Unsupported, None));
+        let (jumps, ending) = (Vec::with_capacity(length() as usize / 8), (Stop::Unsupported, None));
         Self {
             space,
             jumps,

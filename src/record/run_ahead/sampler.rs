@@ -12,7 +12,7 @@ use super::spaces::{self, Spaces};
 use super::store::{Store, Stored};
 use super::{ProcessMemory, Tracee};
 use crate::record::emulator::Emulator;
-use crate::record::{Options, Statistics};
+use crate::record::{Method, Options, Statistics};
 
 /// What one stop costs a thread beyond the recorder's own time: two wake-ups, and caches gone cold.
 const STOP_COST: Duration = Duration::from_micros(30);
@@ -34,7 +34,7 @@ impl Sampler {
             emulator: Emulator::default(),
             pacing: Pacing::default(),
             spaces: Spaces::default(),
-            statistics: Statistics::default(),
+            statistics: Statistics { is_ptrace_only: options.method == Method::PtraceOnly, ..Statistics::default() },
             store: Store::new(options.max_size),
             binary: options
                 .binary
@@ -51,13 +51,14 @@ impl Sampler {
         if self.binary.as_ref().is_some_and(|(path, inode)| !spaces::has_loaded(&memory.regions, path, *inode)) {
             return None;
         }
+        self.emulator.begin_burst();
         let space = self.spaces.current(pid, tracee.0, &memory.regions);
         Some(Burst::new(space, memory, cpu_time().saturating_sub(began)))
     }
 
     /// Keeps a burst that stands for `period` of its thread's time.
     pub fn keep(&mut self, burst: Burst, tracee: Tracee, period: Duration) {
-        self.pacing.add(period, burst.cost + STOP_COST * (1 + 2 * burst.system_calls));
+        self.pacing.add(period, burst.cost + STOP_COST * (1 + 2 * burst.system_calls), burst.jumps.len());
         let statistics = &mut self.statistics;
         statistics.lengths.push(burst.jumps.len() as u32);
         statistics.instructions += burst.instructions;

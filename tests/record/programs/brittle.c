@@ -1,4 +1,5 @@
-// usage: brittle [FILE]    Fails at the first EINTR, short transfer or stray signal. With FILE, runs until it exists.
+// usage: brittle [FILE [SIZE]]    Fails at the first EINTR, short transfer or stray signal.
+// With FILE, it runs until that exists. SIZE is that of its transfers.
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -17,6 +18,7 @@ static void on_signal(int number) { CHECK(!"a stray signal"); }
 int main(int argc, char **argv) {
   alarm(120);
   int ends[2], poller = epoll_create1(0), zeros = open("/dev/zero", O_RDONLY);
+  long size = argc > 2 ? atol(argv[2]) : sizeof buffer;
   struct epoll_event event;
   CHECK(pipe(ends) == 0);
   if (fork() == 0) {
@@ -34,8 +36,8 @@ int main(int argc, char **argv) {
   for (int round = 0; argc > 1 ? access(argv[1], F_OK) : round < 2000; round++) {
     for (int i = 0; i < 20000; i++) sink = sink * 5 + 1;
     CHECK(epoll_wait(poller, &event, 1, round % 20 == 0) == 0);
-    CHECK(read(zeros, buffer, sizeof buffer) == sizeof buffer);
-    CHECK(write(ends[1], buffer, sizeof buffer) == sizeof buffer);
+    CHECK(read(zeros, buffer, size) == size);
+    CHECK(write(ends[1], buffer, size) == size);
   }
   close(ends[1]);
   CHECK(wait(NULL) > 0);

@@ -51,7 +51,7 @@ fn transfer(step: &mut Step, copies: bool) -> Outcome {
         }
         let destination = advance(step, RDI, change);
         step.store(destination, chunk)?;
-        step.machine.work += 1;
+        step.machine.memory.work.done += 1;
         left -= length;
     }
     if repeats {
