@@ -14,9 +14,9 @@ pub struct Statistics {
     pub is_ptrace_only: bool,
     /// The bursts in the file.
     pub bursts_kept: u64,
-    /// The taken branches in the file.
+    /// The taken branches in the file. One that joins two stacks counts once.
     pub branches_kept: u64,
-    /// The user CPU time that each burst in the file stands for.
+    /// The user CPU time that a whole burst in the file stands for.
     pub period: Duration,
     /// The taken branches of each burst, kept or not.
     pub lengths: Vec<u32>,
@@ -36,7 +36,7 @@ impl fmt::Display for Statistics {
         lengths.sort_unstable();
         let [low, median, high] = [1, 5, 9].map(|tenths| lengths.get(lengths.len() * tenths / 10).unwrap_or(&0));
         let (taken, period) = (lengths.len(), self.period);
-        writeln!(out, "bursts: {taken} taken, {} kept, one for each {period:.1?} of CPU time", self.bursts_kept)?;
+        writeln!(out, "bursts: {taken}, thinned to the weight of one for each {period:.1?} of CPU time")?;
         writeln!(out, "branches in a burst: median {median}, 10th percentile {low}, 90th percentile {high}")?;
         let (millions, calls) = (self.instructions as f64 / 1e6, self.system_calls);
         writeln!(

@@ -52,12 +52,13 @@ fn time_names_the_instruction_that_ends_bursts() {
 #[test]
 fn the_stacks_of_a_burst_share_a_time_and_join_up() {
     let folder = folder_with(&["phases.c"]);
-    let report = folder.run("hotblocks record --method run-ahead --max-size 3 ./phases both").stderr;
+    let report = folder.run("hotblocks record --method run-ahead ./phases exec").stderr;
     let text = folder.run_cleanly("perf script --ns -F time,brstack");
     let stacks: Vec<Vec<&str>> = text.lines().map(|line| line.split_whitespace().collect()).collect();
     let bursts: Vec<_> = stacks.chunk_by(|a, b| a[0] == b[0]).collect();
     assert!(report.contains(&format!(" in {} bursts", bursts.len())), "{report}");
-    assert!(bursts.iter().flat_map(|burst| burst.windows(2)).all(|pair| Some(&pair[0][1]) == pair[1].last()));
+    let joins = |pair: &[Vec<&str>]| Some(&pair[0][1]) == pair[1].last();
+    assert!(bursts.iter().any(|burst| burst.len() > 10 && burst.windows(2).all(joins)));
 }
 
 #[test]

@@ -13,14 +13,10 @@ use super::spaces::Space;
 use super::{ProcessMemory, Tracee, calls};
 use crate::record::emulator::{Emulator, Jump, Stop};
 
-/// The work in a burst, in instructions. Short bursts favour slow code, since a timer starts them.
-fn length() -> u64 {
-    std::env::var("HB_LEN").map_or(250_000, |v| v.parse().unwrap())
-}
-/// The work that a system call counts as, which bounds their number.
-fn call_work() -> u64 {
-    std::env::var("HB_CALL").map_or(30_000, |v| v.parse().unwrap())
-}
+/// The native time that a burst covers, in quick instructions: some 25 µs, or 10,000 taken branches.
+const LENGTH: u64 = 250_000;
+/// What a system call counts as, for the caches that it leaves cold. This also bounds the stops in a burst.
+const CALL_LENGTH: u64 = 30_000;
 /// Calls after which the mappings are read again.
 const MAPPING_CALLS: [i64; 4] = [libc::SYS_mmap, libc::SYS_munmap, libc::SYS_mremap, libc::SYS_mprotect];
 
@@ -46,18 +42,8 @@ pub fn cpu_time() -> Duration {
 
 impl Burst {
     pub fn new(space: Arc<Space>, memory: ProcessMemory, cost: Duration) -> Self {
-        let (jumps, ending) = (Vec::with_capacity(length() as usize / 8), (Stop::Unsupported, None));
-        Self {
-            space,
-            jumps,
-            instructions: 0,
-            system_calls: 0,
-            cost,
-            ending,
-            memory,
-            work_left: length(),
-            resumes_at: 0,
-        }
+        let (jumps, ending) = (Vec::with_capacity(LENGTH as usize / 8), (Stop::Unsupported, None));
+        Self { space, jumps, instructions: 0, system_calls: 0, cost, ending, memory, work_left: LENGTH, resumes_at: 0 }
     }
 
     /// Emulates from where the thread stands. Returns whether the burst can go on after a system call.
@@ -66,7 +52,7 @@ impl Burst {
         let Ok(cpu) = tracee.cpu(registers) else { return false };
         let run = emulator.run(cpu, &mut self.memory, self.work_left, &mut self.jumps);
         self.instructions += run.instructions;
-        self.work_left = self.work_left.saturating_sub(run.work + call_work());
+        self.work_left = self.work_left.saturating_sub(run.work + CALL_LENGTH);
         self.resumes_at = run.machine.cpu.rip.wrapping_add(calls::INSTRUCTION_SIZE);
         self.ending = if self.work_left == 0 { (Stop::Limit, None) } else { (run.stop, run.culprit) };
         self.cost += cpu_time().saturating_sub(began);

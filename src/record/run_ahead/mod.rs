@@ -41,7 +41,6 @@ pub(super) fn record(
         trigger::prepare(command);
     }
     let (sampler, status) = supervise(target, relay, |subject| tracer::trace(subject, options))?;
-    let (bursts, statistics) = sampler.finish();
-    write::write(&bursts, file).with_context(|| format!("cannot write {}", options.output.display()))?;
+    let statistics = sampler.finish(file).with_context(|| format!("cannot write {}", options.output.display()))?;
     Ok((Source::RunAhead(statistics), status))
 }

@@ -7,14 +7,13 @@ use std::time::Duration;
 
 /// The share of CPU time spent on bursts at the start.
 const FIRST_SHARE: f64 = 0.3;
-/// The share falls slowly to this by `FULL_AT`, while the recording grows. After that it falls in step with time, which
-/// keeps the recording's size.
-const SHARE_WHEN_FULL: f64 = 0.065;
-const FULL_AT: f64 = 10.0;
+/// The share falls slowly to this by `DENSE_SECONDS`, so that even a short run shows all of its phases. Then it falls fast.
+const DENSE_SHARE: f64 = 0.11;
+const DENSE_SECONDS: f64 = 11.0;
 /// It stops falling at this many branches a second, a little over what hardware gives at perf's usual rate, unless
 /// they cost more than `LAST_SHARE`. From then on only the limit on the file's size thins the recording.
-const LEAST_RATE: f64 = 140_000.0;
-const LAST_SHARE: f64 = 0.03;
+const LEAST_RATE: f64 = 135_000.0;
+const LAST_SHARE: f64 = 0.022;
 /// Assumed until some bursts have been measured.
 const USUAL_COST: Duration = Duration::from_micros(800);
 /// Bursts that end at once are cheap, but no use in greater numbers.
@@ -54,13 +53,9 @@ impl Pacing {
         self.covered += period;
         self.cost += cost;
         self.bursts = self.bursts.saturating_add(1);
-        let fullness = self.covered.as_secs_f64() / FULL_AT;
+        let age = self.covered.as_secs_f64() / DENSE_SECONDS;
         let floor = LAST_SHARE.min(LEAST_RATE * self.cost.as_secs_f64() / self.branches as f64);
-        let share = (SHARE_WHEN_FULL / fullness.max(fullness.cbrt())).clamp(floor, FIRST_SHARE);
-        if let Ok(v) = std::env::var("HB_PERIOD") {
-            self.period = Duration::from_micros(v.parse().unwrap());
-            return;
-        }
+        let share = (DENSE_SHARE / age.powi(6).max(age.powf(1.0 / 6.0))).clamp(floor, FIRST_SHARE);
         self.slow_to((self.cost / self.bursts).div_f64(share).max(SHORTEST_PERIOD));
     }
 

@@ -1,5 +1,7 @@
 //! Starts bursts, and keeps and counts the finished ones.
 
+use std::fs::File;
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -10,7 +12,7 @@ use super::burst::{Burst, cpu_time};
 use super::pacing::Pacing;
 use super::spaces::{self, Spaces};
 use super::store::{Store, Stored};
-use super::{ProcessMemory, Tracee};
+use super::{ProcessMemory, Tracee, write};
 use crate::record::emulator::Emulator;
 use crate::record::{Method, Options, Statistics};
 
@@ -66,19 +68,17 @@ impl Sampler {
         statistics.cost += burst.cost;
         *statistics.endings.entry(burst.describe_ending()).or_default() += 1;
 
-        let Ok(mut packed) = zstd::bulk::compress(burst.jumps.as_bytes(), 1) else { return };
+        let Ok(mut packed) = zstd::bulk::compress(burst.jumps.as_bytes(), -1) else { return };
         packed.shrink_to_fit();
         let (tid, time, branches) = (tracee.0 as u32, self.began.elapsed().as_nanos() as u64, burst.jumps.len());
-        if branches > 0 && self.store.add(Stored { space: burst.space, tid, time, period, branches, packed }) {
-            self.pacing.slow_to(self.store.thin(self.pacing.period()));
-        }
+        self.store.add(Stored { space: burst.space, tid, time, period, branches, packed });
+        self.pacing.slow_to(self.store.least_period());
     }
 
-    /// The bursts for the file, all of one weight.
-    pub fn finish(mut self) -> (Vec<Stored>, Statistics) {
-        self.statistics.period = self.store.thin(self.pacing.period());
-        self.statistics.bursts_kept = self.store.bursts.len() as u64;
-        self.statistics.branches_kept = self.store.bursts.iter().map(|burst| burst.branches as u64).sum();
-        (self.store.bursts, self.statistics)
+    /// Writes the recording.
+    pub fn finish(mut self, file: &mut File) -> io::Result<Statistics> {
+        self.statistics.period = self.store.fit(self.pacing.period());
+        write::write(self.store.thinned(self.statistics.period), file, &mut self.statistics)?;
+        Ok(self.statistics)
     }
 }

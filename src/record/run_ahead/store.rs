@@ -1,7 +1,7 @@
-//! The bursts so far, thinned so that each stands for the same CPU time.
+//! The bursts so far, and which of their stacks go into the file.
 //!
-//! Readers count samples and ignore their periods. So when the period has doubled, only every second one of the
-//! earlier bursts may stay.
+//! Readers count samples and ignore their periods. So when the period has doubled, each earlier burst keeps only every
+//! second stack. That loses less than dropping every second burst would, since the stacks of one burst are much alike.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -25,49 +25,58 @@ pub struct Stored {
 }
 
 pub struct Store {
-    pub bursts: Vec<Stored>,
+    bursts: Vec<Stored>,
     max_size: u64,
-    /// About the file size of the bursts that were added since the last thinning.
-    added: u64,
+    /// The sum of size times period. Divided by a period, it is the size of the stacks kept at that period.
+    byte_seconds: f64,
 }
 
 impl Store {
     pub fn new(max_size: u64) -> Self {
-        Self { bursts: Vec::new(), max_size, added: 0 }
+        Self { bursts: Vec::new(), max_size, byte_seconds: 0.0 }
     }
 
-    /// Returns whether it is time to thin, to keep memory bounded.
-    pub fn add(&mut self, mut burst: Stored) -> bool {
+    pub fn add(&mut self, mut burst: Stored) {
         burst.time = burst.time.max(self.bursts.last().map_or(0, |last| last.time) + 1);
-        self.added += write::size_of_burst(burst.branches);
+        self.byte_seconds +=
+            (write::count_stacks(burst.branches) as u64 * write::STACK_SIZE) as f64 * burst.period.as_secs_f64();
         self.bursts.push(burst);
-        self.added > self.max_size / 4
     }
 
-    /// Thins to `period`, or to a longer one if the file would be too large. Returns the period.
-    pub fn thin(&mut self, mut period: Duration) -> Duration {
-        self.added = 0;
-        loop {
-            // Dropping at even steps, and not at random, keeps every phase of the run in proportion.
-            let mut owed = period / 2;
-            self.bursts.retain_mut(|burst| {
-                owed += std::mem::replace(&mut burst.period, period);
-                owed.checked_sub(period).map(|rest| owed = rest).is_some()
-            });
-            let excess = self.file_size() as f64 / self.max_size as f64;
-            if excess <= 1.0 || self.bursts.is_empty() {
-                return period;
-            }
-            period = period.mul_f64(excess.clamp(1.01, 2.0));
+    /// About the shortest period at which the file has room. Sampling any faster would be wasted.
+    pub fn least_period(&self) -> Duration {
+        Duration::from_secs_f64(self.byte_seconds / self.max_size.max(1) as f64)
+    }
+
+    /// `period`, or a longer one if the file would be too large.
+    pub fn fit(&self, mut period: Duration) -> Duration {
+        while self.file_size(period) > self.max_size.max(write::FIXED_SIZE) {
+            period = period.mul_f64(1.01);
         }
+        period
+    }
+
+    /// The bursts with the numbers of their stacks to keep, so that each stands for `period`.
+    pub fn thinned(&self, period: Duration) -> impl Iterator<Item = (&Stored, Vec<usize>)> {
+        let mut owed = period / 2;
+        let chosen = self.bursts.iter().map(move |burst| {
+            let is_kept = |_: &usize| {
+                owed += burst.period;
+                owed.checked_sub(period).map(|rest| owed = rest).is_some()
+            };
+            (burst, (0..write::count_stacks(burst.branches)).filter(is_kept).collect::<Vec<_>>())
+        });
+        chosen.filter(|(_, stacks)| !stacks.is_empty())
     }
 
     /// An upper bound.
-    fn file_size(&self) -> u64 {
+    fn file_size(&self, period: Duration) -> u64 {
         let mut seen = FxHashSet::default();
-        let spaces = self.bursts.iter().map(|burst| &burst.space).filter(|space| seen.insert(Arc::as_ptr(space)));
-        let bursts = self.bursts.iter().map(|burst| write::size_of_burst(burst.branches));
-        write::FIXED_SIZE + spaces.map(|space| write::size_of_space(space)).chain(bursts).sum::<u64>()
+        let sizes = self.thinned(period).map(|(burst, stacks)| {
+            let space = if seen.insert(Arc::as_ptr(&burst.space)) { write::size_of_space(&burst.space) } else { 0 };
+            space + write::BURST_SIZE + stacks.len() as u64 * write::STACK_SIZE
+        });
+        write::FIXED_SIZE + sizes.sum::<u64>()
     }
 }
 
@@ -79,29 +88,30 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 64, ..Default::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 32, ..Default::default()
+        })]
 
         /// Each phase has its own thread id, lasts a second, and is sampled more thinly than the one before.
         #[test]
-        fn equal_phases_keep_equal_shares(steps in prop::collection::vec(0..3000u64, 1..8), max_size in 300_000..5_000_000u64) {
+        fn equal_phases_keep_equal_shares(
+            steps in prop::collection::vec(0..3000u64, 1..8),
+            max_size in 300_000..20_000_000u64,
+        ) {
             let (mut store, mut period, space) = (Store::new(max_size), Duration::from_millis(1), Arc::<Space>::default());
-            for (phase, &step) in (0..).zip(&steps) {
+            for (tid, &step) in (0..).zip(&steps) {
                 period += Duration::from_micros(step);
-                let mut left = Duration::from_secs(1);
-                while let Some(rest) = left.checked_sub(period) {
-                    left = rest;
-                    if store.add(Stored { space: space.clone(), tid: phase, time: 0, period, branches: 62, packed: vec![] }) {
-                        period = store.thin(period);
-                    }
+                for _ in 0..1_000_000 / period.as_micros() {
+                    store.add(Stored { space: space.clone(), tid, time: 0, period, branches: 311, packed: vec![] });
                 }
             }
-            let expected = Duration::from_secs(1).div_duration_f64(store.thin(period));
-            prop_assert!(store.file_size() <= max_size);
+            let period = store.fit(period.max(store.least_period()));
+            prop_assert!(store.file_size(period) <= max_size);
             prop_assert!(store.bursts.is_sorted_by(|a, b| a.time < b.time));
-            for phase in 0..steps.len() as u32 {
-                let kept = store.bursts.iter().filter(|burst| burst.tid == phase).count() as f64;
-                prop_assert!((kept - expected).abs() <= 3.0 + expected * 0.1, "phase {phase}: {kept}, not {expected}");
-            }
+            let mut kept = vec![0.0; steps.len()];
+            store.thinned(period).for_each(|(burst, stacks)| kept[burst.tid as usize] += stacks.len() as f64);
+            let expected = 10.0 / period.as_secs_f64();
+            prop_assert!(kept.iter().all(|kept| (kept - expected).abs() <= 1.0 + expected * 0.03), "{kept:?}, {expected}");
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use zerocopy::IntoBytes;
@@ -10,17 +11,17 @@ use super::spaces::Space;
 use super::store::Stored;
 use crate::address::RuntimeAddress;
 use crate::perf::{BranchEntry, Writer};
+use crate::record::Statistics;
 use crate::record::emulator::Jump;
 
 /// The branches in a stack: as many as Intel's hardware gives, so every reader has seen it.
 const DEPTH: usize = 32;
 /// More than the header and the features of a file without mappings.
 pub const FIXED_SIZE: u64 = 1024;
-
-/// At least the bytes that a burst adds to the file, with a record for its thread.
-pub fn size_of_burst(branches: usize) -> u64 {
-    (branches.div_ceil(DEPTH - 1) * (48 + DEPTH * size_of::<BranchEntry>()) + 64) as u64
-}
+/// The bytes of a full stack's sample.
+pub const STACK_SIZE: u64 = (48 + DEPTH * size_of::<BranchEntry>()) as u64;
+/// At least the other bytes that a burst adds to the file, with a record for its thread.
+pub const BURST_SIZE: u64 = 64;
 
 /// At least the bytes that a space adds to the file, with its entries in the table of build ids.
 pub fn size_of_space(space: &Space) -> u64 {
@@ -28,11 +29,15 @@ pub fn size_of_space(space: &Space) -> u64 {
 }
 
 /// Each process is announced as if it had just been started, with its mappings, ahead of its first burst.
-pub fn write(bursts: &[Stored], file: &mut File) -> io::Result<()> {
+pub fn write<'a>(
+    bursts: impl Iterator<Item = (&'a Stored, Vec<usize>)>,
+    file: &mut File,
+    statistics: &mut Statistics,
+) -> io::Result<()> {
     let mut writer = Writer::new(file, DEPTH as u64)?;
     let (mut spaces, mut threads) = (FxHashMap::<u32, &Space>::default(), FxHashSet::default());
     let (mut jumps, mut stack) = (Vec::new(), Vec::new());
-    for &Stored { ref space, tid, time, branches, ref packed, .. } in bursts {
+    for (&Stored { ref space, tid, time, branches, ref packed, .. }, kept) in bursts {
         let earlier = spaces.insert(space.pid, space).filter(|earlier| earlier.incarnation == space.incarnation);
         if earlier.is_none() {
             writer.exec(space.pid, &space.name, time)?;
@@ -46,9 +51,15 @@ pub fn write(bursts: &[Stored], file: &mut File) -> io::Result<()> {
         }
         jumps.resize(branches, Jump { from: 0, to: 0 });
         zstd::bulk::decompress_to_buffer(packed, jumps.as_mut_bytes())?;
-        for piece in stacks(&jumps) {
+        statistics.bursts_kept += 1;
+        let mut counted = 0;
+        for span in kept.into_iter().map(|number| span_of_stack(number, branches)) {
+            statistics.branches_kept += (span.end - span.start.max(counted)) as u64;
+            counted = span.end;
             stack.clear();
-            stack.extend(piece.iter().rev().map(|jump| BranchEntry::new(jump.from, jump.to, BranchEntry::PREDICTED)));
+            stack.extend(
+                jumps[span].iter().rev().map(|jump| BranchEntry::new(jump.from, jump.to, BranchEntry::PREDICTED)),
+            );
             writer.sample(space.pid, tid, time, RuntimeAddress(stack[0].to.get()), &stack)?;
         }
         writer.finish_round()?;
@@ -58,9 +69,12 @@ pub fn write(bursts: &[Stored], file: &mut File) -> io::Result<()> {
 
 /// Each stack starts with the branch that the one before it ended with, so the straight run between them is kept.
 /// A burst starts at a random branch, so those that appear twice are a fair sample, and skew no count.
-fn stacks(jumps: &[Jump]) -> impl Iterator<Item = &[Jump]> {
-    let starts = (0..jumps.len()).step_by(DEPTH - 1).filter(|&start| start == 0 || start + 1 < jumps.len());
-    starts.map(|start| &jumps[start..jumps.len().min(start + DEPTH)])
+fn span_of_stack(number: usize, branches: usize) -> Range<usize> {
+    number * (DEPTH - 1)..branches.min(number * (DEPTH - 1) + DEPTH)
+}
+
+pub fn count_stacks(branches: usize) -> usize {
+    if branches < 2 { branches } else { (branches - 1).div_ceil(DEPTH - 1) }
 }
 
 #[cfg(test)]
@@ -70,10 +84,12 @@ mod tests {
     #[test]
     fn stacks_hold_every_straight_run_once() {
         for length in 0..200 {
-            let jumps: Vec<Jump> = (0..length).map(|from| Jump { from, to: 0 }).collect();
-            assert!(stacks(&jumps).flat_map(|stack| stack.windows(2)).eq(jumps.windows(2)));
-            assert!(stacks(&jumps).all(|stack| (1..=DEPTH).contains(&stack.len())));
-            assert_eq!(stacks(&jumps).last().and_then(<[Jump]>::last), jumps.last());
+            let jumps: Vec<usize> = (0..length).collect();
+            let stacks: Vec<_> =
+                (0..count_stacks(length)).map(|number| &jumps[span_of_stack(number, length)]).collect();
+            assert!(stacks.iter().flat_map(|stack| stack.windows(2)).eq(jumps.windows(2)));
+            assert!(stacks.iter().all(|stack| (1..=DEPTH).contains(&stack.len())));
+            assert_eq!(stacks.last().and_then(|stack| stack.last()), jumps.last());
         }
     }
 }
