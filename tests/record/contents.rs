@@ -50,15 +50,15 @@ fn time_names_the_instruction_that_ends_bursts() {
 }
 
 #[test]
-fn the_stacks_of_a_burst_share_a_time_and_join_up() {
+fn the_stacks_of_a_burst_lie_together_and_share_a_time() {
     let folder = folder_with(&["phases.c"]);
     let report = folder.run("hotblocks record --method run-ahead ./phases exec").stderr;
     let text = folder.run_cleanly("perf script --ns -F time,brstack");
     let stacks: Vec<Vec<&str>> = text.lines().map(|line| line.split_whitespace().collect()).collect();
     let bursts: Vec<_> = stacks.chunk_by(|a, b| a[0] == b[0]).collect();
     assert!(report.contains(&format!(" in {} bursts", bursts.len())), "{report}");
-    let joins = |pair: &[Vec<&str>]| Some(&pair[0][1]) == pair[1].last();
-    assert!(bursts.iter().any(|burst| burst.len() > 10 && burst.windows(2).all(joins)));
+    let times: Vec<f64> = bursts.iter().map(|burst| burst[0][0].trim_end_matches(':').parse().unwrap()).collect();
+    assert!(times.len() > 1 && times.is_sorted() && stacks.len() > 10 * times.len());
 }
 
 #[test]

@@ -13,7 +13,7 @@ use crate::stepper::Stepper;
 use crate::support::{compile, folder_with};
 
 const STEPS_FOR_EACH_PROGRAM: u64 = 30_000;
-const BURST: u64 = 20_000;
+const BURST: u64 = 12_000;
 
 /// Checks bursts at arbitrary points of a program that runs for ever.
 fn check(command: &mut Command) {

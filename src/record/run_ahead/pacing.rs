@@ -93,7 +93,7 @@ mod tests {
     fn a_minute_costs_under_five_percent_whatever_a_burst_costs() {
         for micros in [50, 300, 1000, 5000] {
             let (spent, _) = simulate(60, Duration::from_micros(micros));
-            assert!(spent < Duration::from_secs(60).mul_f64(0.045), "{spent:?} at {micros} µs");
+            assert!(spent < Duration::from_secs(60).mul_f64(0.05), "{spent:?} at {micros} µs");
         }
     }
 

@@ -33,8 +33,8 @@ int main(int argc, char **argv) {
 
   signal(SIGIO, on_signal);
   close(creat("ready", 0666));
-  for (int round = 0; argc > 1 ? access(argv[1], F_OK) : round < 2000; round++) {
-    for (int i = 0; i < 20000; i++) sink = sink * 5 + 1;
+  for (int round = 0; argc > 1 ? access(argv[1], F_OK) : round < 1000; round++) {
+    for (int i = 0; i < (round % 20 ? 20000 : 2000000); i++) sink = sink * 5 + 1;
     CHECK(epoll_wait(poller, &event, 1, round % 20 == 0) == 0);
     CHECK(read(zeros, buffer, size) == size);
     CHECK(write(ends[1], buffer, size) == size);
