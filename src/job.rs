@@ -8,7 +8,7 @@ use anyhow::{Result, anyhow, ensure};
 use crate::binary::{Architecture, Binary, Compiler, Driver, NoMap};
 use crate::build::flags;
 use crate::emit::{self, Dialect, Heading, Output};
-use crate::layout::{self, Layout, Rules};
+use crate::layout::{self, Effort, Layout, Rules};
 use crate::profile::{self, Profile};
 use crate::samples::{self, Recording, Samples, Target};
 
@@ -34,8 +34,8 @@ pub struct Job {
     pub combine: bool,
     /// The major version of the LLVM that will read the files, if not the one that built the binaries.
     pub llvm_version: Option<u32>,
-    /// How the profile is made.
-    pub profile: profile::Options,
+    /// Whether to use the counts as sampled, without making them consistent. Nothing is cloned then.
+    pub no_repair: bool,
     /// How the layout is made.
     pub layout: layout::Options,
 }
@@ -161,7 +161,8 @@ impl Job {
                 is_verified = false;
                 // In the sum, one recording of another build would hide among the good ones.
                 if self.recordings.len() > 1 {
-                    let alone = Profile::new(binary, &finding.counts, &profile::Options { repair: false });
+                    let alone =
+                        Profile::new(binary, &finding.counts, &profile::Options { repair: false, keep_unseen: false });
                     check_fit(binary, &alone, path, LEAST_FIT_BY_NAME)?;
                 }
             }
@@ -171,12 +172,11 @@ impl Job {
     }
 
     fn profile(&self, binaries: &[Binary], samples: &mut Samples, is_verified: bool) -> Result<Vec<Profile>> {
+        let repair = !self.no_repair && self.layout.effort > Effort::Low;
+        let options = profile::Options { repair, keep_unseen: layout::is_sparse(samples.stats().independent) };
         let all_counts = std::mem::take(&mut samples.counts);
-        let profiles: Vec<_> = binaries
-            .iter()
-            .zip(all_counts)
-            .map(|(binary, counts)| Profile::new(binary, &counts, &self.profile))
-            .collect();
+        let profiles: Vec<_> =
+            binaries.iter().zip(all_counts).map(|(binary, counts)| Profile::new(binary, &counts, &options)).collect();
         let may_be_idle = self.combine && profiles.iter().any(|profile| !profile.graphs.is_empty());
         for (binary, profile) in binaries.iter().zip(&profiles) {
             check_fit(

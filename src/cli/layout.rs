@@ -10,7 +10,7 @@ use super::progress::Bar;
 use super::summary::{Pair, Summary};
 use crate::job::{Files, Job};
 use crate::layout::{self, Effort};
-use crate::{output, profile};
+use crate::output;
 
 /// Writes the cluster file and the symbol order with which to rebuild a binary
 #[derive(clap::Args, Default)]
@@ -129,7 +129,7 @@ impl Arguments {
             ignore_build_id: self.ignore_build_id,
             combine: self.combine,
             llvm_version: self.llvm_version,
-            profile: profile::Options { repair: !self.no_repair && self.effort > Effort::Low },
+            no_repair: self.no_repair,
             layout: layout::Options {
                 effort: self.effort,
                 reorder_blocks: !self.no_block_order,

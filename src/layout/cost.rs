@@ -56,12 +56,7 @@ impl Model {
         };
         let (taken_branches, epochs) = ((jumps + transfers).max(1.0), epochs(&bytes));
         let fewest = taken_branches / LONGEST_EPOCH;
-        Model {
-            taken_branches,
-            epochs: epochs.max(fewest),
-            fits_cache: epochs < fewest,
-            coldest: samples as f64 * COLD_COUNT_PER_SAMPLE,
-        }
+        Model { taken_branches, epochs: epochs.max(fewest), fits_cache: epochs < fewest, coldest: coldest(samples) }
     }
 
     /// The chance that code with this count runs in an epoch.
@@ -99,6 +94,11 @@ impl Model {
     pub fn forecast(&self, saved: f64) -> f64 {
         saved / self.taken_branches
     }
+}
+
+/// The expected count under which unseen code is cold, after this many independent samples.
+pub fn coldest(samples: u64) -> f64 {
+    samples as f64 * COLD_COUNT_PER_SAMPLE
 }
 
 /// How often a jump inside the function was taken in the profiled binary.

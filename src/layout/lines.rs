@@ -26,6 +26,9 @@ const SHORT_JUMP: (f64, f64) = (128.0, 0.2);
 /// How much a branch across a seam counts, beside the rehearsal.
 const BRANCH_WEIGHT: f64 = 0.1;
 
+/// What a seam from one piece to another gains, in lines for each epoch.
+type Gains = FxHashMap<(u32, u32), f64>;
+
 /// For the start and the end of each piece in turn, the epochs in which it ran, as bits.
 pub struct Epochs {
     pub bits: Vec<u64>,
@@ -39,13 +42,15 @@ impl Epochs {
 
     /// The first five epochs from the word `first` on, as a key to sort by.
     fn key(&self, end: u32, first: usize) -> u64 {
-        let (earlier, later) = self.of(end).split_at(first % self.words);
-        let epochs = (0..).zip(later.iter().chain(earlier)).flat_map(|(index, &word)| {
-            let rests = std::iter::successors(Some(word), |rest| Some(rest & rest.wrapping_sub(1)))
-                .take_while(|&rest| rest != 0);
-            rests.map(move |rest| 64 * index + u64::from(rest.trailing_zeros()))
-        });
-        epochs.chain(std::iter::repeat(0xfff)).take(5).fold(0, |key, epoch| key << 12 | epoch)
+        let ((earlier, later), mut key, mut wanted) = (self.of(end).split_at(first), 0, 5);
+        for (index, mut word) in (0..).zip(later.iter().chain(earlier).copied()) {
+            while word != 0 && wanted > 0 {
+                wanted -= 1;
+                key |= (0xfff - 64 * index - u64::from(word.trailing_zeros())) << (12 * wanted);
+                word &= word - 1;
+            }
+        }
+        key
     }
 
     /// The seams between those of the `ends` that come close when sorted from the word `first` on.
@@ -62,11 +67,11 @@ impl Epochs {
     }
 }
 
-pub fn join_lines(chains: &mut Chains, all: &Pieces, epochs: &Epochs, model: &Model) {
+pub fn join_lines(chains: &mut Chains, all: &Pieces, epochs: &Epochs, mut branches: Gains, model: &Model) {
     let counts: Vec<u32> =
         epochs.bits.chunks(epochs.words).map(|words| words.iter().map(|word| word.count_ones()).sum()).collect();
-    let (branches, one_epoch) = (gains_from_branches(all, model), 1.0 / (64 * epochs.words) as f64);
-    let rank = |(before, after): (u32, u32)| {
+    let one_epoch = 1.0 / (64 * epochs.words) as f64;
+    let rank = |((before, after), from_branches): ((u32, u32), f64)| {
         let (end, start) = (2 * before + 1, 2 * after);
         let both: u32 =
             epochs.of(end).iter().zip(epochs.of(start)).map(|(one, other)| (one & other).count_ones()).sum();
@@ -75,22 +80,22 @@ pub fn join_lines(chains: &mut Chains, all: &Pieces, epochs: &Epochs, model: &Mo
         // a better one for the hotter.
         let both = (f64::from(both) - 0.5).max(0.0);
         let likeness = both / either.max(1.0);
-        let gain = both * one_epoch * likeness * likeness.sqrt() + branches.get(&(before, after)).unwrap_or(&0.0);
+        let gain = both * one_epoch * likeness * likeness.sqrt() + from_branches;
         let counted =
             || model.heat(all.pieces[before as usize].end_counts[1].max(all.pieces[after as usize].end_counts[0]));
         let heat = if either > 4.0 { either * one_epoch } else { counted() };
         (gain > LEAST_GAIN * heat).then_some((Reverse((gain as f32).to_bits()), before, after))
     };
-    for round in 0..ROUNDS {
+    for _ in 0..ROUNDS {
         let is_free = |end: u32| {
             NONE == if end.is_multiple_of(2) { chains.item(end / 2).previous } else { chains.item(end / 2).next }
         };
         let free: Vec<u32> = (0..counts.len() as u32).filter(|&end| counts[end as usize] > 1 && is_free(end)).collect();
         let mut seams: Vec<_> = (0..epochs.words)
             .into_par_iter()
-            .flat_map_iter(|first| epochs.seams(&free, first).into_iter().filter_map(rank))
+            .flat_map_iter(|first| epochs.seams(&free, first).into_iter().filter_map(|seam| rank((seam, 0.0))))
             .collect();
-        seams.extend(branches.keys().take_while(|_| round == 0).copied().filter_map(rank));
+        seams.par_extend(std::mem::take(&mut branches).into_par_iter().filter_map(rank));
         seams.par_sort_unstable();
         for (_, before, after) in seams {
             let (end, start) = (chains.item(before), chains.item(after));
@@ -107,8 +112,8 @@ pub fn join_lines(chains: &mut Chains, all: &Pieces, epochs: &Epochs, model: &Mo
     }
 }
 
-/// What the branches between two pieces say that a seam from the first to the second gains, in lines for each epoch.
-fn gains_from_branches(all: &Pieces, model: &Model) -> FxHashMap<(u32, u32), f64> {
+/// What the seams between pieces gain, going by the branches between them.
+pub fn gains_from_branches(all: &Pieces, model: &Model) -> Gains {
     let mut gains = FxHashMap::with_capacity_and_hasher(all.crossings.len(), Default::default());
     for crossing in &all.crossings {
         for (before, after) in [(crossing.from, crossing.to), (crossing.to, crossing.from)] {

@@ -25,6 +25,7 @@ pub use options::{Effort, Options, Rules};
 use rayon::prelude::*;
 pub use result::{BlockName, FunctionLayout, Layout, Part, Stats};
 pub use score::{Jump, score};
+pub use unseen::is_sparse;
 
 use self::chains::Chains;
 use self::cost::Model;
@@ -67,7 +68,8 @@ fn place(profile: &Profile, shapes: &[Shape], options: &Options, model: &Model) 
     let (all, stage) = rayon::join(|| Pieces::new(shapes, &numbers, &profile.transfers, model), stage);
     let mut chains = Chains::new(all.pieces.iter().map(|piece| (piece.size, piece.weight)));
     if let Some(stage) = stage {
-        lines::join_lines(&mut chains, &all, &stage.rehearse(&all, words), model);
+        let (epochs, gains) = rayon::join(|| stage.rehearse(&all, words), || lines::gains_from_branches(&all, model));
+        lines::join_lines(&mut chains, &all, &epochs, gains, model);
     }
     if options.reorder_functions {
         pages::join_pages(&mut chains, &all.crossings, model);

@@ -4,6 +4,8 @@
 //! there, a branch counts by its heat and not by its count, since a loop of calls misses no more than one call does.
 //! Only chains of like heat are joined: sorted by it, they then load all sets of the cache evenly.
 
+use rustc_hash::FxHashMap;
+
 use super::chains::{Chains, Join};
 use super::cost::Model;
 use super::greedy::{Link, Objective, join_chains};
@@ -17,17 +19,24 @@ const MAX_HEAT_GAP: f64 = 0.075;
 const HALF_GAIN_DISTANCE: f64 = 1024.0;
 
 pub fn join_pages(chains: &mut Chains, crossings: &[Crossing], model: &Model) {
-    let link = |crossing: &Crossing| Link {
-        from: crossing.from.piece,
-        to: crossing.to.piece,
-        weight: model.heat(crossing.count),
-    };
-    let links: Vec<Link> = crossings.iter().map(link).collect();
-    join_chains(chains, &links, &mut Pages { crossings, links: &links });
+    // The branches between two pieces become one link, at the place of the first.
+    let (mut links, mut spots, mut known) = (Vec::<Link>::new(), Vec::new(), FxHashMap::default());
+    for &Crossing { from, to, count, .. } in crossings
+        .iter()
+        .filter(|crossing| chains.item(crossing.from.piece).chain != chains.item(crossing.to.piece).chain)
+    {
+        let link = *known.entry([from.piece.min(to.piece), from.piece.max(to.piece)]).or_insert_with(|| {
+            links.push(Link { from: from.piece, to: to.piece, weight: 0.0 });
+            spots.push([from, to]);
+            links.len() - 1
+        });
+        links[link].weight += model.heat(count);
+    }
+    join_chains(chains, &links, &mut Pages { spots: &spots, links: &links });
 }
 
 struct Pages<'a> {
-    crossings: &'a [Crossing],
+    spots: &'a [[Spot; 2]],
     links: &'a [Link],
 }
 
@@ -44,7 +53,7 @@ impl Objective for Pages<'_> {
             let placement = chains.placement(&join);
             let place = |spot: Spot| placement.offset(chains.item(spot.piece)) + i64::from(spot.offset);
             let nearness = |&link: &u32| {
-                let Crossing { from, to, .. } = self.crossings[link as usize];
+                let [from, to] = self.spots[link as usize];
                 self.links[link as usize].weight / (1.0 + (place(from) - place(to)).abs() as f64 / HALF_GAIN_DISTANCE)
             };
             (scale * links.iter().map(nearness).sum::<f64>(), join)

@@ -5,6 +5,8 @@
 //! from. An epoch of the walk starts at a random block, and ends when it has run a cache's worth of distinct code.
 //! Blocks that run in the same epochs should share cache lines, whether or not any branch joins them.
 
+use std::ops::Range;
+
 use fastrand::Rng;
 use rayon::prelude::*;
 
@@ -14,12 +16,13 @@ use super::lines::Epochs;
 use super::pieces::{Numbers, Pieces};
 use crate::profile::{Profile, TransferKind};
 
-/// The most blocks walked in one epoch, which a loop could otherwise prolong for ever.
-const MAX_STEPS: usize = 12_000;
+/// A loop could prolong an epoch for ever, so it may walk only this many blocks, and some more for each new one.
+const FIRST_STEPS: u64 = 500;
+const STEPS_PER_NEW_BLOCK: u64 = 6;
 /// The deepest recursion that the walk follows.
 const MAX_DEPTH: usize = 64;
 /// One in the fixed point of chances.
-const CERTAIN: f64 = (1 << 20) as f64;
+const CERTAIN: u32 = 1 << 20;
 
 /// A choice among blocks. `until` is the sum of the chances so far.
 #[derive(Clone, Copy)]
@@ -43,15 +46,14 @@ pub struct Stage {
     stops: Vec<Stop>,
     ways: Vec<Way>,
     /// For each function, the blocks that it returns to.
-    callers: Vec<Vec<Way>>,
+    callers: Vec<Range<u32>>,
     /// For each block, the sum of the weights so far with which an epoch starts there.
     starts: Vec<f64>,
 }
 
 impl Stage {
     pub fn new(profile: &Profile, shapes: &[Shape], numbers: &Numbers, model: &Model) -> Stage {
-        let mut stage =
-            Stage { stops: Vec::new(), ways: Vec::new(), callers: vec![Vec::new(); shapes.len()], starts: Vec::new() };
+        let mut stage = Stage { stops: Vec::new(), ways: Vec::new(), callers: Vec::new(), starts: Vec::new() };
         let mut transfers = &profile.transfers[..];
         for (function, (Shape { draft, .. }, graph)) in (0..).zip(shapes.iter().zip(&profile.graphs)) {
             let own = take_while(&mut transfers, |transfer| transfer.from.graph == function);
@@ -59,7 +61,7 @@ impl Stage {
             let total: f64 = returns.clone().map(|transfer| transfer.count as f64).sum();
             let callers =
                 returns.filter_map(|transfer| Some((numbers.of(transfer.to)?, transfer.count as f64 / total)));
-            add_ways(&mut stage.callers[function as usize], callers);
+            stage.callers.push(add_ways(&mut stage.ways, callers));
 
             let mut jumps = draft.jumps.clone();
             jumps.sort_by(|left, right| left.from.cmp(&right.from).then(right.count.total_cmp(&left.count)));
@@ -115,48 +117,52 @@ impl Stage {
     fn walk(&self, rng: &mut Rng, ran: &mut [u64], epoch: u64) {
         let start = rng.f64() * self.starts[self.starts.len() - 1];
         let mut block = self.starts.partition_point(|&sum| sum < start).min(self.stops.len() - 1) as u32;
-        let chance = |rng: &mut Rng| (rng.u64(..) >> 44) as u32;
         // The blocks that are under way, each with how far along its calls it is.
-        let (mut stack, mut progress, mut bytes) = (Vec::new(), chance(rng), 0);
-        for _ in 0..MAX_STEPS {
-            let stop = &self.stops[block as usize];
-            bytes += if ran[block as usize] & epoch == 0 { u64::from(stop.size) } else { 0 };
+        let (mut stack, mut progress) = (Vec::new(), 0);
+        let (mut bytes, mut steps_left) = (0, FIRST_STEPS);
+        while bytes < CACHE_SIZE as u64 && steps_left > 0 {
+            let (stop, is_new) = (&self.stops[block as usize], ran[block as usize] & epoch == 0);
             ran[block as usize] |= epoch;
-            if bytes > CACHE_SIZE as u64 {
-                return;
-            }
-            let choose = |ways: &[Way], chance: u32| match ways {
-                [first, ..] if chance < first.until => Some(first.block),
-                _ => ways.get(ways.partition_point(|way| way.until <= chance)).map(|way| way.block),
-            };
-            let next = chance(rng);
+            bytes += u64::from(is_new) * u64::from(stop.size);
+            steps_left = steps_left + u64::from(is_new) * STEPS_PER_NEW_BLOCK - 1;
+            let random = rng.u64(..);
+            let [chance, next_chance] = [random, random >> 32].map(|bits| bits as u32 % CERTAIN);
             (block, progress) = if let Some(callee) =
-                choose(&self.ways[stop.calls as usize..stop.jumps as usize], progress)
-                    .filter(|_| stack.len() < MAX_DEPTH)
+                self.choose(stop.calls..stop.jumps, progress).filter(|_| stack.len() < MAX_DEPTH)
             {
-                stack.push((block, progress.saturating_add(CERTAIN as u32)));
-                (callee, next)
-            } else if let Some(successor) = choose(&self.ways[stop.jumps as usize..stop.end as usize], next) {
-                (successor, chance(rng))
+                stack.push((block, progress.saturating_add(CERTAIN)));
+                (callee, next_chance)
+            } else if let Some(successor) = self.choose(stop.jumps..stop.end, chance) {
+                (successor, next_chance)
             } else {
-                let Some(caller) = stack
-                    .pop()
-                    .or_else(|| Some((choose(&self.callers[stop.function as usize], chance(rng))?, u32::MAX)))
-                else {
-                    return;
-                };
+                let any_caller =
+                    || Some((self.choose(self.callers[stop.function as usize].clone(), next_chance)?, u32::MAX));
+                let Some(caller) = stack.pop().or_else(any_caller) else { return };
                 caller
             };
         }
     }
+
+    #[inline]
+    fn choose(&self, ways: Range<u32>, chance: u32) -> Option<u32> {
+        let way = match &self.ways[ways.start as usize..ways.end as usize] {
+            [] => return None,
+            [only] => only,
+            [first, second] => std::hint::select_unpredictable(chance < first.until, first, second),
+            ways => ways.get(ways.partition_point(|way| way.until <= chance))?,
+        };
+        (chance < way.until).then_some(way.block)
+    }
 }
 
-fn add_ways(ways: &mut Vec<Way>, chances: impl Iterator<Item = (u32, f64)>) {
-    let mut sum = 0.0;
+/// Returns where in `ways` the new ones are.
+fn add_ways(ways: &mut Vec<Way>, chances: impl Iterator<Item = (u32, f64)>) -> Range<u32> {
+    let (start, mut sum) = (ways.len() as u32, 0.0);
     ways.extend(chances.map(|(block, chance)| {
         sum += chance;
-        Way { until: (sum * CERTAIN).round() as u32, block }
+        Way { until: (sum * f64::from(CERTAIN) + 0.5) as u32, block }
     }));
+    start..ways.len() as u32
 }
 
 fn take_while<'a, T>(items: &mut &'a [T], is_taken: impl Fn(&T) -> bool) -> &'a [T] {

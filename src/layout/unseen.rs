@@ -4,7 +4,7 @@
 //! That then spreads through the unseen blocks behind it. In a dense profile all of it is cold; in a sparse one the
 //! nearest blocks stay warm, and are ordered like any others.
 
-use super::cost::Model;
+use super::cost::{Model, coldest};
 use crate::binary::Traits;
 use crate::profile::{EdgeKind, Graph};
 
@@ -19,6 +19,11 @@ const DEAD_END_ODDS: f64 = 0.01;
 pub struct Guesses {
     pub blocks: Vec<f64>,
     pub edges: Vec<f64>,
+}
+
+/// Whether so few independent samples leave any unseen code warm. Only then do the edges that did not run matter.
+pub fn is_sparse(samples: u64) -> bool {
+    coldest(samples) <= UNSEEN_COUNT
 }
 
 /// Returns `None` if all that was not seen is cold.

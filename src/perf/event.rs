@@ -39,6 +39,12 @@ impl BranchEntry {
         BranchEntry { from: from.into(), to: to.into(), flags: flags.into() }
     }
 
+    /// A quick test that is true of every wrong-path entry and every interrupt, and of few others.
+    #[inline]
+    pub fn has_rare_flags(&self) -> bool {
+        self.flags.get() & (Self::ABORT | 8 << 20 | Self::WRONG_PATH) != 0
+    }
+
     /// Whether the branch ran only speculatively.
     #[inline]
     pub fn is_wrong_path(&self) -> bool {

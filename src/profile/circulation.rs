@@ -14,7 +14,7 @@ use std::collections::BinaryHeap;
 pub const HUB: u32 = 0;
 
 /// How many arcs the searches may look at, for each arc of the network. What is left then goes through the hub.
-const VISITS_PER_ARC: usize = 200;
+const VISITS_PER_ARC: usize = 100;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Arc {
@@ -55,8 +55,9 @@ struct Network<'a> {
 pub fn balance(nodes: usize, arcs: &mut [Arc]) {
     let mut network = Network::new(nodes, arcs);
     let budget = VISITS_PER_ARC * network.arcs.len();
+    let mut settled = Vec::new();
     for node in 0..nodes as u32 {
-        while network.excess[node as usize] > 0 && network.visits < budget && network.drain(node) {}
+        while network.excess[node as usize] > 0 && network.visits < budget && network.drain(node, &mut settled) {}
     }
     network.route_through_hub();
 }
@@ -114,6 +115,7 @@ impl<'a> Network<'a> {
     ) -> Option<u32> {
         self.reached.drain(..).for_each(|node| self.distances[node as usize] = i64::MAX);
         self.queue.clear();
+        settled.clear();
         self.queue.push(Reverse((0, source)));
         self.reached.push(source);
         self.distances[source as usize] = 0;
@@ -142,14 +144,12 @@ impl<'a> Network<'a> {
     }
 
     /// Moves flow from `source` to the nearest node that lacks some.
-    fn drain(&mut self, source: u32) -> bool {
-        let mut settled = Vec::new();
+    fn drain(&mut self, source: u32, settled: &mut Vec<u32>) -> bool {
         let length = |network: &Self, node: u32, step: Step| {
             let (cost, room) = network.price(step);
             (room > 0).then(|| cost + network.potentials[node as usize] - network.potentials[step.next as usize])
         };
-        let Some(sink) = self.search(source, &mut settled, length, |network, node| network.excess[node as usize] < 0)
-        else {
+        let Some(sink) = self.search(source, settled, length, |network, node| network.excess[node as usize] < 0) else {
             return false;
         };
         // The potentials keep every length from being negative.
@@ -188,7 +188,11 @@ impl<'a> Network<'a> {
             let length = |network: &Self, _, step: Step| {
                 (step.is_forward == is_forward).then(|| network.arcs[step.arc as usize].cost.into())
             };
-            self.search(HUB, &mut settled, length, |_, _| false);
+            let waiting = std::cell::Cell::new(needs.iter().filter(|need| need[side] > 0).count());
+            self.search(HUB, &mut settled, length, |_, node| {
+                waiting.set(waiting.get() - usize::from(needs[node as usize][side] > 0));
+                waiting.get() == 0
+            });
             for &node in settled[1..].iter().rev() {
                 let (step, need) = (self.arrived_by[node as usize], needs[node as usize][side]);
                 self.arcs[step.arc as usize].flow += need;

@@ -72,6 +72,8 @@ pub fn weigh(binary: &Binary, shares: &[(FunctionIndex, Share)], options: &Optio
         landings.iter_mut().for_each(|(_, block)| *block = renumbered[block.get()]);
         graph.runs.clear();
     }
+    graph.edges.retain(|edge| edge.count > 0 || options.keep_unseen);
+    graph.edges.shrink_to_fit();
     landings.sort_unstable();
     Weighed { graph, departures, landings, stats }
 }

@@ -74,7 +74,7 @@ pub struct Graph {
     pub nodes: Vec<Node>,
     /// The block that a call enters.
     pub entry: BlockIndex,
-    /// Its edges that ran, by source and then by target. After repair, also those that did not, with a count of zero.
+    /// Its edges that ran, by source and then by target. After repair, those that did not may be here too.
     pub edges: Vec<Edge>,
     /// Its runs, by where they start. There are none without branch stacks.
     pub runs: Vec<Run>,

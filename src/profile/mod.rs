@@ -9,6 +9,7 @@ mod function;
 mod graph;
 mod observed;
 mod repair;
+mod smoothing;
 mod stats;
 
 pub use graph::{Cloning, Edge, EdgeKind, Graph, Node, Run, Site, Transfer, TransferKind};
@@ -24,11 +25,13 @@ use crate::samples::{Counts, sum_by_key};
 pub struct Options {
     /// Whether to make the counts consistent. Plain samples always need it.
     pub repair: bool,
+    /// Whether repaired graphs keep the edges that did not run, which are most of them.
+    pub keep_unseen: bool,
 }
 
 impl Default for Options {
     fn default() -> Options {
-        Options { repair: true }
+        Options { repair: true, keep_unseen: true }
     }
 }
 

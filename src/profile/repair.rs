@@ -6,6 +6,7 @@
 use super::circulation::{self, Arc, HUB};
 use super::graph::{Edge, EdgeKind};
 use super::observed::Seen;
+use super::smoothing::smooth;
 use crate::binary::{Body, Traits};
 
 const ONE_SAMPLE: f64 = 1024.0;
@@ -42,6 +43,7 @@ pub fn from_edges(body: &Body, edges: &mut [Edge], seen: &[Seen]) -> Vec<u64> {
             arcs.push(measured(node, node, 1, 0));
         }
     }
+    smooth(seen.len() + 1, &mut arcs);
     circulation::balance(seen.len() + 1, &mut arcs);
     counts.fill(0);
     edges.iter_mut().zip(&arcs).for_each(|(edge, arc)| edge.count = arc.flow);

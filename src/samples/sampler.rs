@@ -152,11 +152,11 @@ impl<'a> Sampler<'a> {
     #[inline]
     pub fn stack(&mut self, stack: &[BranchEntry], is_user_only: bool) {
         self.tally.totals.branch_entries += stack.len() as u64;
-        let kernel_bit = u64::from(is_user_only) << 63;
+        let highest = u64::MAX >> u32::from(is_user_only);
         let is_used = match self.windows[..] {
             [] => false,
-            [window] => count_stack(self.tally, stack, kernel_bit, |address| window.code(address)),
-            _ => count_stack(self.tally, stack, kernel_bit, |address| code(&self.windows, address)),
+            [window] => count_stack(self.tally, stack, highest, |address| window.code(address)),
+            _ => count_stack(self.tally, stack, highest, |address| code(&self.windows, address)),
         };
         if is_used {
             self.tally.totals.used += 1;
@@ -223,15 +223,19 @@ fn code(windows: &[Window], address: u64) -> Code {
     }
 }
 
-/// The loop that nearly all of a recording goes through. Returns whether any entry was of use.
+/// The loop that nearly all of a recording goes through. No address may be above `highest`.
+/// Returns whether any entry was of use.
 #[inline(always)]
-fn count_stack(tally: &mut Tally, stack: &[BranchEntry], kernel_bit: u64, code: impl Fn(u64) -> Code) -> bool {
+fn count_stack(tally: &mut Tally, stack: &[BranchEntry], highest: u64, code: impl Fn(u64) -> Code) -> bool {
     let mut dropped = [0; 4];
     let (mut start, mut outside) = (UNKNOWN, 0);
     for entry in stack.iter().rev() {
-        let both = entry.from.get() | entry.to.get();
-        if both == 0 || both & kernel_bit != 0 || entry.is_wrong_path() || entry.is_interrupt() {
-            dropped[drop_reason(entry) as usize] += 1;
+        // One comparison finds both zeroed entries and kernel addresses.
+        let has_odd_address = (entry.from.get() | entry.to.get()).wrapping_sub(1) >= highest;
+        if (has_odd_address || entry.has_rare_flags())
+            && let Some(reason) = drop_reason(entry, has_odd_address)
+        {
+            dropped[reason as usize] += 1;
             start = UNKNOWN;
             continue;
         }
@@ -249,10 +253,10 @@ fn count_stack(tally: &mut Tally, stack: &[BranchEntry], kernel_bit: u64, code: 
 }
 
 #[cold]
-fn drop_reason(entry: &BranchEntry) -> EntryDrop {
+fn drop_reason(entry: &BranchEntry, has_odd_address: bool) -> Option<EntryDrop> {
     match entry.from.get() | entry.to.get() {
-        0 => EntryDrop::Zeroed,
-        _ if entry.is_wrong_path() => EntryDrop::WrongPath,
-        _ => EntryDrop::Interrupt,
+        0 => Some(EntryDrop::Zeroed),
+        _ if entry.is_wrong_path() => Some(EntryDrop::WrongPath),
+        _ => (has_odd_address || entry.is_interrupt()).then_some(EntryDrop::Interrupt),
     }
 }

@@ -15,7 +15,9 @@ pub const POINT: Code = Code::MAX - 1;
 /// Not recorded.
 pub const UNKNOWN: Code = Code::MAX;
 
-const FIRST_BITS: u32 = 12;
+const FIRST_BITS: u32 = 14;
+/// A table that fits the caches is kept sparse, to avoid collisions. A larger one is kept full, to avoid misses.
+const CACHED_BITS: u32 = 18;
 
 /// A trace and its count. A count of zero marks a free slot.
 #[derive(Clone, Copy, Default)]
@@ -102,7 +104,7 @@ impl Table {
             self.slots.swap(home, index);
         }
         self.used += usize::from(old.count == 0);
-        if self.used * 2 > self.slots.len() {
+        if self.used > self.slots.len() / if self.bits < CACHED_BITS { 8 } else { 4 } * 3 {
             self.grow();
         }
     }

@@ -120,7 +120,7 @@ impl Folder {
     /// The profile as it was sampled, with no repair.
     pub fn profile(&self, binary: &str, recording: &str) -> Profile {
         let counts = &self.recording(binary, recording).findings[0].counts;
-        Profile::new(&self.binary(binary), counts, &Options { repair: false })
+        Profile::new(&self.binary(binary), counts, &Options { repair: false, ..Options::default() })
     }
 
     pub fn function(&self, binary: &str, name: &str) -> FunctionIndex {
