@@ -106,8 +106,14 @@ fn any_operations_read_back() {
         },
     );
     // Padding, packets with a long header, and packets of a later architecture.
-    let fillers =
-        [vec![], vec![0; 9], vec![0x21, 0x98, 0x71, 0x01], vec![0x23, 0xb0, 1, 1, 1, 1, 1, 1, 1, 1], vec![0xb4; 9]];
+    let fillers = [
+        vec![],
+        vec![0; 9],
+        vec![0; 150],
+        vec![0x21, 0x98, 0x71, 0x01],
+        vec![0x23, 0xb0, 1, 1, 1, 1, 1, 1, 1, 1],
+        vec![0xb4; 9],
+    ];
     let filler = prop_oneof![3 => Just(vec![]), 1 => prop::sample::select(fillers.to_vec())];
     let config = Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
     let outcome = TestRunner::new(config).run(&prop::collection::vec((filler, operation), 1..60), |parts| {

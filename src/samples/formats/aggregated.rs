@@ -12,9 +12,9 @@
 
 use std::fs::File;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, bail, ensure};
 
-use super::lines::{self, Lines, Text, decimal, hex, words};
+use super::lines::{self, Lines, Text, hex, take_hex, word_length};
 use crate::address::{BuildId, LinkAddress};
 use crate::samples::history::Change;
 use crate::samples::sampler::Sampler;
@@ -58,10 +58,9 @@ impl Reader for Aggregated<'_> {
     fn count(text: &Text, sampler: &mut Sampler) -> Result<()> {
         let mut owners = Owners { targets: sampler.targets, last: None };
         for (number, line) in text.lines() {
-            let expected = || {
-                format!("line {number} is not BOLT's pre-aggregated text; expected a line such as `B 4b19 4b40 12 0`")
+            let Some((line, count)) = parse(line) else {
+                bail!("line {number} is not BOLT's pre-aggregated text; expected a line such as `B 4b19 4b40 12 0`");
             };
-            let (line, count) = parse(line).with_context(expected)?;
             match line {
                 Line::Branch(from, to, end) => {
                     let to = owners.code(to)?;
@@ -84,32 +83,65 @@ impl Reader for Aggregated<'_> {
     }
 }
 
+#[inline(always)]
 fn parse(line: &[u8]) -> Option<(Line<'_>, u64)> {
-    let mut words = words(line).take_while(|word| !word.starts_with(b"#"));
-    let &[letter] = words.next()? else { return None };
-    let fields: [_; 6] = std::array::from_fn(|_| words.next());
-    let place = |word| address(word);
-    let (line, count) = match (letter.to_ascii_uppercase(), fields) {
-        (b'E', [Some(_), ..]) => return Some((Line::Event, 0)),
-        (b'S', [Some(at), Some(count), None, ..]) => (Line::Point(place(at)?), count),
-        (b'F' | b'R', [Some(start), Some(end), Some(count), None, ..]) => {
-            (Line::Run(place(start)?, place(end)?), count)
-        }
-        (b'B', [Some(from), Some(to), Some(count), Some(mispredicts), None, _])
-            if decimal::<u64>(mispredicts).is_some() =>
-        {
-            (Line::Branch(place(from)?, place(to)?, None), count)
-        }
-        (b'T' | b'R', [Some(from), Some(to), Some(end), Some(count), _, None]) => {
-            (Line::Branch(place(from)?, place(to)?, Some(place(end)?)), count)
-        }
+    let (&letter, rest) = line.split_first()?;
+    let mut fields = Fields(rest);
+    let line = match letter {
+        b'E' => return fields.advance().map(|()| (Line::Event, 0)),
+        b'S' => Line::Point(fields.address()?),
+        b'F' | b'f' | b'r' => Line::Run(fields.address()?, fields.address()?),
+        b'B' => Line::Branch(fields.address()?, fields.address()?, None),
+        b'T' | b'R' => Line::Branch(fields.address()?, fields.address()?, Some(fields.address()?)),
         _ => return None,
     };
-    Some((line, decimal(count)?))
+    let count = fields.count()?;
+    if letter == b'B' || (matches!(letter, b'T' | b'R') && !fields.is_at_end()) {
+        let _mispredicts = fields.count()?;
+    }
+    fields.is_at_end().then_some((line, count))
 }
 
-fn address(word: &[u8]) -> Option<Address<'_>> {
-    let colon = word.iter().position(|&byte| byte == b':');
+/// The rest of a line, from the end of a field.
+struct Fields<'a>(&'a [u8]);
+
+impl<'a> Fields<'a> {
+    /// Passes over the space before the next field.
+    #[inline]
+    fn advance(&mut self) -> Option<()> {
+        self.0 = self.0.split_first().filter(|(first, _)| first.is_ascii_whitespace())?.1.trim_ascii_start();
+        Some(())
+    }
+
+    #[inline]
+    fn is_at_end(&self) -> bool {
+        matches!(self.0.trim_ascii_start(), [] | [b'#', ..])
+    }
+
+    #[inline(always)]
+    fn address(&mut self) -> Option<Address<'a>> {
+        self.advance()?;
+        let start = self.0;
+        match take_hex(&mut self.0) {
+            Some(value) if self.0.first() != Some(&b':') => Some(Address { build_id: None, value }),
+            _ => {
+                self.0 = &start[word_length(start)..];
+                any_address(&start[..start.len() - self.0.len()])
+            }
+        }
+    }
+
+    #[inline]
+    fn count(&mut self) -> Option<u64> {
+        self.advance()?;
+        let digits = self.0.split_off(..self.0.iter().take_while(|byte| byte.is_ascii_digit()).count())?;
+        let add = |count: u64, digit: &u8| count.saturating_mul(10).saturating_add((digit - b'0').into());
+        (!digits.is_empty()).then(|| digits.iter().fold(0, add))
+    }
+}
+
+fn any_address(word: &[u8]) -> Option<Address<'_>> {
+    let colon = memchr::memchr(b':', word);
     let number = &word[colon.map_or(0, |colon| colon + 1)..];
     let value = if number == b"-1" { u64::MAX } else { hex(number)? };
     Some(Address { build_id: colon.map(|colon| &word[..colon]), value })
@@ -123,21 +155,25 @@ struct Owners<'a> {
 }
 
 impl<'a> Owners<'a> {
+    #[inline(always)]
     fn code(&mut self, address: Address<'a>) -> Result<Code> {
         let owner = match (address.build_id, self.last) {
             (None, _) => only_target(self.targets)?,
             (Some(id), Some((last, owner))) if id == last => owner,
-            (Some(id), _) => {
-                let parsed = hex::decode(id).ok().map(BuildId);
-                let is_it = |own: Option<&BuildId>| own.zip(parsed.as_ref()).is_some_and(|(own, id)| own.matches(id));
-                self.last.insert((id, self.targets.binaries().position(|binary| is_it(binary.build_id())))).1
-            }
+            (Some(id), _) => self.last.insert((id, target_with_id(self.targets, id))).1,
         };
         Ok(owner.map_or(OUTSIDE, |owner| self.targets.code(owner, LinkAddress(address.value))))
     }
 }
 
+#[inline(never)]
+fn target_with_id(targets: &Targets, id: &[u8]) -> Option<usize> {
+    let id = BuildId(hex::decode(id).ok()?);
+    targets.binaries().position(|binary| binary.build_id().is_some_and(|own| own.matches(&id)))
+}
+
 /// The binary that bare link-time addresses belong to.
+#[inline]
 pub fn only_target(targets: &Targets) -> Result<Option<usize>> {
     let count = targets.binaries().len();
     ensure!(count <= 1, "its addresses do not say which binary they are in; lay out one binary at a time");

@@ -74,6 +74,11 @@ pub fn words(line: &[u8]) -> impl Iterator<Item = &[u8]> {
     line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty())
 }
 
+#[inline]
+pub fn word_length(text: &[u8]) -> usize {
+    text.iter().position(u8::is_ascii_whitespace).unwrap_or(text.len())
+}
+
 /// Takes a hexadecimal number, with or without `0x`, off the front of `text`.
 #[inline]
 pub fn take_hex(text: &mut &[u8]) -> Option<u64> {

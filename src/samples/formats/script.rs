@@ -7,7 +7,7 @@ use std::fs::File;
 use anyhow::{Context, Result, ensure};
 use memchr::memmem;
 
-use super::lines::{self, Lines, Text, decimal, hex, take_hex, words};
+use super::lines::{self, Lines, Text, decimal, hex, take_hex, word_length, words};
 use crate::address::{BuildId, FileOffset, RuntimeAddress};
 use crate::binary::Loading;
 use crate::perf::{BranchEntry, Mapping};
@@ -118,11 +118,6 @@ fn read_stack<'a>(line: &'a [u8], stack: &mut Vec<BranchEntry>) -> Option<&'a [u
         rest = rest.trim_ascii_start();
     }
     Some(fields)
-}
-
-#[inline]
-fn word_length(text: &[u8]) -> usize {
-    text.iter().position(u8::is_ascii_whitespace).unwrap_or(text.len())
 }
 
 /// `0xFROM/0xTO/P/-/-/CYCLES/TYPE/SPECULATION`. Each address may be followed by its file in brackets.
