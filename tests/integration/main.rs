@@ -16,6 +16,7 @@ mod perf_forms;
 mod processes;
 mod quirks;
 mod real_perf;
+mod scale;
 mod second_round;
 mod several_binaries;
 mod spe;
