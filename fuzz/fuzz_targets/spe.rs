@@ -2,7 +2,7 @@
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    for operation in hotblocks::perf::spe::operations(bytes) {
+    for operation in hotblocks::perf::spe::operations(&mut &bytes[..]) {
         std::hint::black_box((operation.address(), operation.outcome()));
     }
 });

@@ -13,31 +13,21 @@ use zstd::stream::raw::{Decoder, Operation};
 use super::abi::{self, kind};
 use super::fields::Fields;
 use super::record::{RawRecord, records};
+use super::spe::{Trace, TraceSource};
 
 const CHUNK_SIZE: usize = 256 << 10;
-/// The largest single buffer of Arm SPE data, which is read whole. perf's default is 4 MiB.
-const MAX_TRACE_SIZE: u64 = 1 << 30;
-
-/// Whose hardware trace a buffer is.
-#[derive(Clone, Copy, Debug)]
-pub struct TraceSource {
-    /// The thread, when each has its own buffer. Otherwise it is the first thread, or none.
-    pub tid: Option<u32>,
-    /// The processor, when each has its own buffer.
-    pub cpu: Option<u32>,
-}
 
 /// A buffer to reuse for one chunk after another.
 #[derive(Default)]
-pub struct Chunk {
+pub struct Chunk<'a> {
     buffer: Vec<u8>,
     length: usize,
-    /// Set when the bytes are Arm SPE packets, not records.
-    pub trace: Option<TraceSource>,
+    /// The buffer of Arm SPE packets that follows the last record.
+    pub trace: Option<Trace<'a>>,
 }
 
-impl Chunk {
-    /// Whole records, or packets.
+impl Chunk<'_> {
+    /// Whole records.
     pub fn bytes(&self) -> &[u8] {
         &self.buffer[..self.length]
     }
@@ -56,14 +46,13 @@ pub struct Chunks<'a> {
     unread: Range<u64>,
     inflater: Option<Inflater>,
     has_spe: bool,
-    next_trace: Option<(TraceSource, Range<u64>)>,
     is_cut_short: bool,
 }
 
 impl<'a> Chunks<'a> {
     /// Starts on the records in the range `data` of `file`.
     pub fn new(file: &'a File, data: Range<u64>) -> Chunks<'a> {
-        Chunks { file, unread: data, inflater: None, has_spe: false, next_trace: None, is_cut_short: false }
+        Chunks { file, unread: data, inflater: None, has_spe: false, is_cut_short: false }
     }
 
     /// How many bytes of the file are still to come.
@@ -77,16 +66,15 @@ impl<'a> Chunks<'a> {
     }
 
     /// Fills `chunk`, and shows `visit` each of its records that is not a sample. Returns false at the end.
-    pub fn next(&mut self, chunk: &mut Chunk, mut visit: impl FnMut(RawRecord, usize) -> Result<()>) -> Result<bool> {
+    pub fn next(
+        &mut self,
+        chunk: &mut Chunk<'a>,
+        mut visit: impl FnMut(RawRecord, usize) -> Result<()>,
+    ) -> Result<bool> {
         chunk.trace = None;
         if let Some(inflater) = &mut self.inflater
             && inflater.next(chunk, &mut visit)?
         {
-            return Ok(true);
-        }
-        if let Some((source, payload)) = self.next_trace.take() {
-            (chunk.trace, chunk.length) = (Some(source), (payload.end - payload.start) as usize);
-            self.file.read_exact_at(chunk.space(chunk.length), payload.start)?;
             return Ok(true);
         }
         // Between trace buffers there are only a few records, so a whole chunk would be read in vain.
@@ -101,7 +89,10 @@ impl<'a> Chunks<'a> {
         chunk.length = length;
         self.unread.start += length as u64;
         if let Some((size, source)) = payload {
-            self.take_payload(size, source)?;
+            self.is_cut_short |= size > self.remaining();
+            let place = self.unread.start..self.unread.start + size.min(self.remaining());
+            self.unread.start = place.end;
+            chunk.trace = source.map(|source| Trace { file: self.file, place, source });
         }
         self.is_cut_short |= length == 0 && self.remaining() > 0;
         Ok(length > 0)
@@ -127,18 +118,6 @@ impl<'a> Chunks<'a> {
             _ => {}
         }
         Ok(None)
-    }
-
-    fn take_payload(&mut self, size: u64, source: Option<TraceSource>) -> Result<()> {
-        ensure!(
-            source.is_none() || size <= MAX_TRACE_SIZE,
-            "it has an SPE buffer over 1 GiB; record with a smaller -m"
-        );
-        self.is_cut_short |= size > self.remaining();
-        let payload = self.unread.start..self.unread.start + size.min(self.remaining());
-        self.unread.start = payload.end;
-        self.next_trace = source.map(|source| (source, payload));
-        Ok(())
     }
 
     fn inflate(&mut self, payload: &[u8]) -> Result<()> {

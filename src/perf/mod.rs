@@ -11,7 +11,7 @@ mod record;
 pub mod spe;
 mod write;
 
-pub use chunks::{Chunk, Chunks, TraceSource};
+pub use chunks::{Chunk, Chunks};
 pub use event::{BranchEntry, Event, Events, Sample, Stamp};
 pub use header::Header;
 pub use record::{Clock, FileId, Mapping, RawRecord, Record, records};

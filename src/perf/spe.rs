@@ -3,8 +3,14 @@
 //! A processor writes its runs in only a few shapes. Each shape is worked out packet by packet once; after that, one
 //! masked comparison shows that a run has it, and its fields are read from known places.
 
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+
 use crate::address::RuntimeAddress;
 
+const PADDING: u8 = 0x00;
 const END: u8 = 0x01;
 const TIMESTAMP: u8 = 0x71;
 const PC: u8 = 0xb0;
@@ -18,6 +24,43 @@ const NOT_TAKEN: u64 = 1 << 6;
 const WINDOW: usize = 128;
 /// How many shapes are kept.
 const SHAPES: usize = 8;
+/// How much of a buffer is read at a time, so that it stays in the processor's cache.
+const PIECE_SIZE: u64 = 64 << 10;
+
+/// Whose buffer a trace is.
+#[derive(Clone, Copy, Debug)]
+pub struct TraceSource {
+    /// The thread, when each has its own buffer. Otherwise it is the first thread, or none.
+    pub tid: Option<u32>,
+    /// The processor, when each has its own buffer.
+    pub cpu: Option<u32>,
+}
+
+/// A buffer of packets in a recording.
+pub struct Trace<'a> {
+    pub(super) file: &'a File,
+    pub(super) place: Range<u64>,
+    /// Whose it is.
+    pub source: TraceSource,
+}
+
+impl Trace<'_> {
+    /// Shows `visit` each of its whole operations.
+    #[inline]
+    pub fn read(&self, mut visit: impl FnMut(Operation)) -> io::Result<()> {
+        let (mut piece, mut position) = (Vec::new(), self.place.start);
+        while position < self.place.end {
+            piece.resize((self.place.end - position).min(PIECE_SIZE) as usize, 0);
+            self.file.read_exact_at(&mut piece, position)?;
+            let mut rest = &piece[..];
+            operations(&mut rest).for_each(&mut visit);
+            // The next piece starts at the unfinished operation, unless that fills this one and so is none.
+            let used = piece.len() - rest.iter().skip_while(|&&byte| byte == PADDING).count();
+            position += if used > 0 { used } else { piece.len() } as u64;
+        }
+        Ok(())
+    }
+}
 
 /// One sampled instruction.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -52,8 +95,8 @@ impl Operation {
     #[inline]
     pub fn outcome(&self) -> Option<Outcome> {
         let class = self.branch.filter(|_| self.events & RETIRED != 0)?;
-        // Some processors mark unconditional branches as not taken too.
-        if class & CONDITIONAL != 0 && self.events & NOT_TAKEN != 0 {
+        // Some processors mark unconditional branches as not taken too. One test of both bits predicts better than two.
+        if ((class & CONDITIONAL) * NOT_TAKEN) & self.events != 0 {
             return Some(Outcome::NotTaken);
         }
         self.target.map(|target| Outcome::Taken(full_address(target)))
@@ -67,23 +110,24 @@ fn full_address(payload: u64) -> RuntimeAddress {
     RuntimeAddress(if is_kernel { payload | 0xff << 56 } else { payload & !(0xff << 56) })
 }
 
-/// The whole operations in a buffer of packets.
+/// Takes the whole operations off the front of `bytes`.
 #[inline]
-pub fn operations(mut bytes: &[u8]) -> impl Iterator<Item = Operation> {
+pub fn operations(bytes: &mut &[u8]) -> impl Iterator<Item = Operation> {
     let (mut shapes, mut turns) = ([Shape::NONE; SHAPES], (0..SHAPES).cycle());
     std::iter::from_fn(move || {
-        let known = bytes.first_chunk().and_then(|window| shapes.iter().find(|shape| shape.fits(window)));
-        let shape = match known {
-            Some(shape) => shape,
-            None => {
-                let index = turns.next()?;
-                shapes[index] = Shape::of(bytes)?;
-                &shapes[index]
-            }
-        };
-        let operation = shape.read(bytes);
-        bytes = &bytes[shape.length..];
-        Some(operation)
+        if let Some(window) = bytes.first_chunk::<{ WINDOW + 8 }>()
+            && let Some(shape) = shapes.iter().find(|shape| shape.fits(window))
+        {
+            *bytes = &bytes[shape.length..];
+            // The remainder changes nothing, but lets the compiler drop its bounds checks.
+            return Some(
+                shape.read(|at| window[at % WINDOW..].first_chunk().map_or(0, |word| u64::from_le_bytes(*word))),
+            );
+        }
+        let shape = &mut shapes[turns.next()?];
+        *shape = Shape::of(bytes)?;
+        let packets = bytes.split_off(..shape.length)?;
+        Some(shape.read(|at| packets[at..].iter().take(8).rfold(0, |word, &byte| word << 8 | u64::from(byte))))
     })
 }
 
@@ -120,6 +164,7 @@ impl Shape {
 
     /// The shape of the operation that `bytes` start with, if it is whole.
     #[cold]
+    #[inline(never)]
     fn of(bytes: &[u8]) -> Option<Shape> {
         let (mut shape, mut is_extended) = (Shape { headers: [0; WINDOW], ..Shape::NONE }, false);
         loop {
@@ -151,13 +196,14 @@ impl Shape {
     }
 
     #[inline]
-    fn fits(&self, window: &[u8; WINDOW]) -> bool {
+    fn fits(&self, window: &[u8; WINDOW + 8]) -> bool {
         (0..WINDOW).fold(0, |differences, at| differences | (window[at] & self.mask[at]) ^ self.headers[at]) == 0
     }
 
+    /// `word` gives the eight bytes at an offset.
     #[inline]
-    fn read(&self, bytes: &[u8]) -> Operation {
-        let field = |place: Place| place.map(|(at, mask)| word(bytes, at) & mask);
+    fn read(&self, word: impl Fn(usize) -> u64) -> Operation {
+        let field = |place: Place| place.map(|(at, mask)| word(at) & mask);
         Operation {
             pc: field(self.pc),
             target: field(self.target),
@@ -167,15 +213,4 @@ impl Shape {
             ticks: field(self.ticks),
         }
     }
-}
-
-/// The eight bytes from `at`, or as many as there are.
-#[inline]
-fn word(bytes: &[u8], at: usize) -> u64 {
-    #[cold]
-    fn short(bytes: &[u8]) -> u64 {
-        bytes.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte))
-    }
-    let whole = bytes.get(at..at + 8).and_then(<[u8]>::first_chunk);
-    whole.map_or_else(|| short(&bytes[at..]), |word| u64::from_le_bytes(*word))
 }

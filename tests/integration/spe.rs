@@ -127,9 +127,11 @@ fn any_operations_read_back() {
                 });
             (Some(RuntimeAddress(one.pc)), outcome, one.tid, one.ticks)
         });
-        let read = |bytes| spe::operations(bytes).map(|one| (one.address(), one.outcome(), one.tid, one.ticks));
-        prop_assert_eq!(Vec::from_iter(read(&bytes)), Vec::from_iter(expected));
-        prop_assert_eq!(read(&bytes[..bytes.len() - 1]).count(), parts.len() - 1);
+        let read = |mut bytes: &[u8]| -> Vec<_> {
+            spe::operations(&mut bytes).map(|one| (one.address(), one.outcome(), one.tid, one.ticks)).collect()
+        };
+        prop_assert_eq!(read(&bytes), Vec::from_iter(expected));
+        prop_assert_eq!(read(&bytes[..bytes.len() - 1]).len(), parts.len() - 1);
         Ok(())
     });
     outcome.unwrap();
@@ -192,4 +194,21 @@ fn operations_find_their_process() {
     assert_eq!(used(&[at(10)], SHELL, ANY), 0);
     assert_eq!(used(&[at(399), at(400), at(799), at(800)], ANY, 3), 2);
     assert_eq!(used(&[at(399), at(400), at(799), at(800)], SHELL, 3), 2);
+}
+
+#[test]
+fn long_padding_and_a_buffer_that_is_cut_short() {
+    let (example, mut capture) = Example::with_capture();
+    let entry = capture.stacks().next().unwrap()[0];
+    prepare(&mut capture);
+    capture.build_ids.clear();
+    let packets = Operation::branch(entry[0], Some(entry[1])).packets();
+    let payload = [&packets[..], &vec![0; (128 << 10) - 9 - packets.len()], &packets, &packets.repeat(3)].concat();
+    let header = words(&[payload.len() as u64, 0, 0, pair(0, PID), ANY.into()]);
+    capture.items.push(What::Other(Record { payload, ..Record::new(71, 0, header) }).at(0, 0));
+    let pipe = capture.pipe_with(&capture.data());
+    for (end, is_cut_short, used) in [(pipe.len(), false, 5), (pipe.len() - 5, true, 4)] {
+        let recording = example.recording(&pipe[..end]);
+        assert_eq!((recording.inventory.cut_short, recording.stats.used), (is_cut_short, used));
+    }
 }

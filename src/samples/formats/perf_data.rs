@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use crate::address::RuntimeAddress;
 use crate::perf::abi::kind;
-use crate::perf::{self, Chunk, Chunks, Clock, Events, Header, RawRecord, Record, TraceSource, spe};
+use crate::perf::{self, Chunk, Chunks, Clock, Events, Header, RawRecord, Record, spe};
 use crate::samples::history::{ANY_PID, Change};
 use crate::samples::sampler::Sampler;
 use crate::samples::scan::Reader;
@@ -34,8 +34,8 @@ pub struct State {
 }
 
 #[derive(Default)]
-pub struct Batch {
-    chunk: Chunk,
+pub struct Batch<'a> {
+    chunk: Chunk<'a>,
     events: Arc<Events>,
     clock: Option<Clock>,
     position: u64,
@@ -96,10 +96,10 @@ impl State {
     }
 }
 
-impl Reader for PerfData<'_> {
-    type Batch = Batch;
+impl<'a> Reader for PerfData<'a> {
+    type Batch = Batch<'a>;
 
-    fn next(&mut self, batch: &mut Batch, changes: &mut Vec<(u64, Change)>) -> Result<bool> {
+    fn next(&mut self, batch: &mut Batch<'a>, changes: &mut Vec<(u64, Change)>) -> Result<bool> {
         let state = &mut self.state;
         while let Some(file) = self.files.front_mut() {
             if file.next(&mut batch.chunk, |record, offset| state.visit(record, offset))? {
@@ -116,10 +116,6 @@ impl Reader for PerfData<'_> {
     }
 
     fn count(batch: &Batch, sampler: &mut Sampler) -> Result<()> {
-        if let Some(source) = batch.chunk.trace {
-            count_trace(batch, source, sampler);
-            return Ok(());
-        }
         let (events, bytes) = (&*batch.events, batch.chunk.bytes());
         let are_timed = events.are_timed();
         for record in perf::records(bytes).filter(|record| record.kind == kind::SAMPLE) {
@@ -135,7 +131,7 @@ impl Reader for PerfData<'_> {
                 (stack, _) => sampler.stack(stack, event.is_user_only()),
             }
         }
-        Ok(())
+        batch.chunk.trace.as_ref().map_or(Ok(()), |trace| count_trace(batch, trace, sampler))
     }
 
     fn remaining(&self) -> u64 {
@@ -144,22 +140,23 @@ impl Reader for PerfData<'_> {
 }
 
 /// Arm SPE's samples count toward the first event, which is where perf puts it.
-fn count_trace(batch: &Batch, source: TraceSource, sampler: &mut Sampler) {
+#[inline(never)]
+fn count_trace(batch: &Batch, trace: &spe::Trace, sampler: &mut Sampler) -> Result<()> {
     let clock = batch.clock.filter(|_| batch.events.are_timed());
     // Which process the last operation was in, its thread, and the times for which that holds.
     let mut last = (ANY_PID, None, 0..0);
-    for operation in spe::operations(batch.chunk.bytes()) {
-        let Some(address) = operation.address() else { continue };
+    Ok(trace.read(|operation| {
+        let Some(address) = operation.address() else { return };
         let time = clock.zip(operation.ticks).map_or(batch.latest_change, |(clock, ticks)| clock.time(ticks));
         if operation.tid != last.1 || !last.2.contains(&time) {
             // A processor's buffer names a thread too, but only the first that perf was asked to follow.
-            let (pid, times) = match (operation.tid, source.cpu) {
+            let (pid, times) = match (operation.tid, trace.source.cpu) {
                 (None, Some(cpu)) => sampler.history.running_on(cpu, time),
-                (tid, _) => sampler.history.process_of(tid.or(source.tid).unwrap_or(ANY_PID), time),
+                (tid, _) => sampler.history.process_of(tid.or(trace.source.tid).unwrap_or(ANY_PID), time),
             };
             last = (pid.unwrap_or(ANY_PID), operation.tid, times);
         }
         sampler.begin(0, last.0, time, Some(address));
         sampler.instruction(address, operation.outcome());
-    }
+    })?)
 }
