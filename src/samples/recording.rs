@@ -1,7 +1,8 @@
 //! One recording: opens it, and runs the reader for its format.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Read, Seek, Write};
+use std::os::fd::AsFd;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
@@ -61,12 +62,12 @@ pub fn name(path: &Path) -> String {
 /// The main file, and the others of a `perf record --threads` folder.
 fn open(path: &Path) -> Result<(File, Vec<File>)> {
     const CANNOT_OPEN: &str = "cannot open it; name a recording, such as that of `perf record -b -- COMMAND`";
-    if path == "-" {
-        return Ok((spool(io::stdin().lock())?, Vec::new()));
-    }
-    if !path.is_dir() {
-        let file = File::open(path).context(CANNOT_OPEN)?;
-        return Ok((if file.metadata()?.is_file() { file } else { spool(file)? }, Vec::new()));
+    if path == "-" || !path.is_dir() {
+        let opened =
+            if path == "-" { io::stdin().as_fd().try_clone_to_owned().map(File::from) } else { File::open(path) };
+        let mut file = opened.context(CANNOT_OPEN)?;
+        let is_whole_file = file.metadata()?.is_file() && file.stream_position()? == 0;
+        return Ok((if is_whole_file { file } else { spool(file)? }, Vec::new()));
     }
     let main =
         File::open(path.join("data")).context("it is a folder that perf did not write; name the recordings in it")?;
@@ -78,10 +79,10 @@ fn open(path: &Path) -> Result<(File, Vec<File>)> {
 }
 
 /// A stream is copied into a nameless file, because it may have to be read twice.
-fn spool(mut stream: impl Read) -> Result<File> {
+fn spool(mut stream: File) -> Result<File> {
     // What is no recording may be endless, so it is refused before it can fill the disk.
     let mut start = Vec::new();
-    stream.by_ref().take(SAMPLE_SIZE).read_to_end(&mut start)?;
+    (&stream).take(SAMPLE_SIZE).read_to_end(&mut start)?;
     formats::detect(&start)?;
     let copy = tempfile::tempfile().and_then(|mut file| {
         file.write_all(&start)?;

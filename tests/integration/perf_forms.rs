@@ -31,6 +31,8 @@ fn standard_input_and_named_pipes() {
     for input in ["- < perf.data", "- < <(cat perf.data)", "- < <(cat pipe.data)", "<(cat pipe.data)"] {
         assert_eq!(example.layout(&format!("wordcount {input}")), example.layout("wordcount"));
     }
+    example.run("{ echo a title; cat perf.data; } > titled; { read -r; hotblocks layout wordcount -; } < titled");
+    assert_eq!(example.text("wordcount.clusters"), example.layout("wordcount")[0]);
 }
 
 #[test]
