@@ -45,7 +45,9 @@ impl Compiler {
         let clang = clangs.filter(|version| possible.contains(version)).min();
         let driver = match clang {
             _ if comment.contains("rustc version") => Driver::Rustc,
-            None if oldest_map_version.is_none() && comment.contains("GCC:") => Driver::Gcc,
+            None if oldest_map_version.is_none() && comment.contains("GCC:") && !comment.contains("clang") => {
+                Driver::Gcc
+            }
             _ => Driver::Clang,
         };
         let unnamed = if oldest_map_version.is_some() { *possible.start() } else { FIRST_WITH_MAP_FLAG };

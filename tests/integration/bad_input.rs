@@ -22,6 +22,9 @@ fn a_binary_with_no_map_is_told_its_compilers_flag() {
     program.assert_refused("app", &["-Cllvm-args=-basic-block-address-map"]);
     program.run("echo 'int main(void) {}' | gcc -xc - -o app");
     program.assert_refused("app", &["GCC cannot", "clang"]);
+    // A vendor's clang may have no number, and start-up code names GCC in every binary.
+    program.run("echo 'asm(\".ident \\\"clang version trunk\\\"\"); int main(void) {}' | gcc -xc - -o app");
+    program.assert_refused("app", &["build it with -fbasic-block-address-map"]);
 }
 
 #[test]
