@@ -44,6 +44,9 @@ fn by_default_nothing_is_cloned_and_no_function_is_in_pieces() {
         assert!(!program.text("ld.txt").contains(".__part."), "{tool} lays out across functions");
         assert_has(&program.text("ld.txt"), &["settle\n", "settle.cold\n"]);
     }
+    let both = "code_layout_params { inter_function_reordering: true } path_profile_options { enable_cloning: true }";
+    program.run(&format!("hotblocks {NEWER} --binary=app --profile=perf.data --propeller_options='{both}'"));
+    assert_eq!(["cc.txt", "ld.txt"].map(|name| program.text(name)), program.layout("app"));
 }
 
 #[test]
@@ -85,6 +88,8 @@ fn lists_of_recordings() {
 #[test]
 fn options_take_effect() {
     let example = Example::new();
+    // A few samples would not show any block to be cold.
+    example.write("perf.data", example.changed(|capture| capture.repeat(500)));
     let usual = with_options(&example, "");
     assert!(usual[1].contains(".cold"));
     assert!(with_options(&example, "cluster_out_version: VERSION_0")[0].starts_with('!'));
