@@ -67,13 +67,18 @@ impl Table {
     /// Counts one trace.
     #[inline(always)]
     pub fn count(&mut self, start: Code, from: Code, to: Code) {
+        self.raise(start, from, to, 1);
+    }
+
+    #[inline(always)]
+    fn raise(&mut self, start: Code, from: Code, to: Code, count: u32) {
         let branch = u64::from(from) << 32 | u64::from(to);
         let home = self.home(branch, start);
         let slot = &mut self.slots[home];
-        if slot.branch == branch && slot.start == start && slot.count.wrapping_add(1) > 1 {
-            slot.count += 1;
+        if slot.branch == branch && slot.start == start && slot.count.wrapping_add(count) > count {
+            slot.count += count;
         } else {
-            self.insert(Slot { branch, start, count: 1 });
+            self.insert(Slot { branch, start, count });
         }
     }
 
@@ -81,7 +86,7 @@ impl Table {
     pub fn add(&mut self, start: Code, from: Code, to: Code, mut count: u64) {
         while count > 0 {
             let part = count.min(u32::MAX.into());
-            self.insert(Slot { branch: u64::from(from) << 32 | u64::from(to), start, count: part as u32 });
+            self.raise(start, from, to, part as u32);
             count -= part;
         }
     }
