@@ -26,6 +26,8 @@ pub struct Tally {
     pub table: Table,
     pub totals: Totals,
     spaces: FxHashMap<u32, Space>,
+    /// Of all the counts in a format that holds sums.
+    sum: u64,
 }
 
 #[derive(Default)]
@@ -200,7 +202,8 @@ impl<'a> Sampler<'a> {
     /// A trace from a format that holds sums. It counts as that many samples, unless it is only a run.
     pub fn summed(&mut self, [start, from, to]: [Code; 3], count: u64) -> Result<()> {
         let totals = &mut self.tally.totals;
-        ensure!(count <= MAX_TOTAL && totals.samples <= MAX_TOTAL, "its counts add up to over 2^48; scale them down");
+        self.tally.sum = self.tally.sum.saturating_add(count);
+        ensure!(self.tally.sum <= MAX_TOTAL, "its counts add up to over 2^48; scale them down");
         let samples = if to == UNKNOWN && !matches!(start, POINT | FREQUENCY) { 0 } else { count };
         totals.samples += samples;
         totals.branch_entries += if start == POINT { 0 } else { samples };
@@ -231,7 +234,7 @@ fn count_stack(tally: &mut Tally, stack: &[BranchEntry], highest: u64, code: imp
     let (mut start, mut outside) = (UNKNOWN, 0);
     for entry in stack.iter().rev() {
         // One comparison finds both zeroed entries and kernel addresses.
-        let has_odd_address = (entry.from.get() | entry.to.get()).wrapping_sub(1) >= highest;
+        let has_odd_address = entry.from.get().wrapping_sub(1).max(entry.to.get().wrapping_sub(1)) >= highest;
         if (has_odd_address || entry.has_rare_flags())
             && let Some(reason) = drop_reason(entry, has_odd_address)
         {
@@ -254,8 +257,8 @@ fn count_stack(tally: &mut Tally, stack: &[BranchEntry], highest: u64, code: imp
 
 #[cold]
 fn drop_reason(entry: &BranchEntry, has_odd_address: bool) -> Option<EntryDrop> {
-    match entry.from.get() | entry.to.get() {
-        0 => Some(EntryDrop::Zeroed),
+    match entry.from.get().min(entry.to.get()) {
+        0 if !entry.is_interrupt() => Some(EntryDrop::Zeroed),
         _ if entry.is_wrong_path() => Some(EntryDrop::WrongPath),
         _ => (has_odd_address || entry.is_interrupt()).then_some(EntryDrop::Interrupt),
     }

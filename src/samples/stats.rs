@@ -24,7 +24,7 @@ pub enum SampleDrop {
 pub enum EntryDrop {
     /// Both its ends are in other code.
     OtherCode,
-    /// It is all zeros.
+    /// One of its addresses is zero, or both are.
     Zeroed,
     /// The processor took it only speculatively.
     WrongPath,

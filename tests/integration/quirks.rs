@@ -82,6 +82,11 @@ fn zeroed_entries_at_either_end() {
 }
 
 #[test]
+fn half_records_with_no_type() {
+    assert_dropped(EntryDrop::Zeroed, "zeroed", |stack| vec![[0, stack[GAP - 1][0], 0], [stack[GAP][1], 0, 0]]);
+}
+
+#[test]
 fn intels_doubled_newest_entry() {
     let (example, mut capture) = Example::with_capture();
     let map = capture.map_of("wordcount").clone();

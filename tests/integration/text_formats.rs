@@ -145,4 +145,8 @@ fn pre_aggregated_text_that_cannot_be_used() {
         example.write("bad.aggregated", format!("B {at} 0 5 0\n{bad}\n"));
         example.assert_refused("wordcount bad.aggregated", &["bad.aggregated", "line 2"]);
     }
+    for line in [format!("F {at} {at} {}\n", 1u64 << 47), format!("B {at} 0 {} 0\n", 1u64 << 47)] {
+        example.write("huge.aggregated", line.repeat(9));
+        example.assert_refused("wordcount huge.aggregated", &["add up to over 2^48"]);
+    }
 }
