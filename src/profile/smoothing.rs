@@ -31,7 +31,8 @@ pub fn smooth(nodes: usize, arcs: &mut [Arc]) {
         }
     }
     // Each leaf passes its excess along its one arc, and is taken off the tree. The leaders stay as the roots.
-    for mut leaf in 0..nodes.len() {
+    for first in 0..nodes.len() {
+        let mut leaf = first;
         while nodes[leaf].degree == 1 && nodes[leaf].leader != leaf as u32 {
             let Node { arcs: index, excess, .. } = nodes[leaf];
             let arc = &mut arcs[index as usize];
