@@ -32,6 +32,9 @@ pub struct Arguments {
     /// How to get branch stacks
     #[arg(long, value_enum, default_value_t)]
     method: Method,
+    /// Sample this many times as often, at as many times the cost
+    #[arg(long, value_name = "FACTOR", default_value_t = 1.0)]
+    density: f64,
     /// The largest recording to write, in megabytes
     #[arg(long, value_name = "MB", default_value_t = DEFAULT_MAX_SIZE / MEGABYTE, value_parser = clap::value_parser!(u64).range(1..))]
     max_size: u64,
@@ -51,7 +54,7 @@ fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let Arguments { output, pid, seconds, binary, method, max_size, time, command } = arguments;
+    let Arguments { output, pid, seconds, binary, method, density, max_size, time, command } = arguments;
     let target = match command.split_first() {
         Some((program, rest)) => {
             let mut command = Command::new(program);
@@ -60,7 +63,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         }
         None => Target::Process { pid: pid.unwrap_or_default(), duration: seconds },
     };
-    let options = Options { output, method, binary, max_size: max_size.saturating_mul(MEGABYTE) };
+    let options = Options { output, method, binary, density, max_size: max_size.saturating_mul(MEGABYTE) };
     let recording = record(target, &options)?;
     say(&describe(&recording, &options));
     if let (true, Source::RunAhead(statistics)) = (time, &recording.source) {

@@ -9,11 +9,12 @@ pub mod run_ahead;
 mod statistics;
 mod subject;
 
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::output::Draft;
 use relay::Relay;
@@ -21,6 +22,9 @@ pub use statistics::Statistics;
 
 /// The default limit on the size of a recording, in bytes.
 pub const DEFAULT_MAX_SIZE: u64 = 500_000_000;
+
+/// The values that [`Options::density`] may have.
+pub const DENSITIES: RangeInclusive<f64> = 0.01..=100.0;
 
 /// What to record.
 pub enum Target {
@@ -58,6 +62,8 @@ pub struct Options {
     pub method: Method,
     /// Run-ahead samples only the processes that have this program or library loaded.
     pub binary: Option<PathBuf>,
+    /// Multiplies the time that run-ahead spends on sampling. Within [`DENSITIES`].
+    pub density: f64,
     /// The limit on the file's size, in bytes.
     pub max_size: u64,
 }
@@ -65,7 +71,7 @@ pub struct Options {
 impl Options {
     /// The defaults, for a recording into `output`.
     pub fn new(output: PathBuf) -> Self {
-        Self { output, method: Method::Auto, binary: None, max_size: DEFAULT_MAX_SIZE }
+        Self { output, method: Method::Auto, binary: None, density: 1.0, max_size: DEFAULT_MAX_SIZE }
     }
 }
 
@@ -99,6 +105,12 @@ pub struct Recording {
 /// Meanwhile this process passes its signals on to a command, and stops when job control stops the command. So one
 /// process can make only one recording at a time.
 pub fn record(target: Target, options: &Options) -> Result<Recording> {
+    ensure!(
+        DENSITIES.contains(&options.density),
+        "--density must be from {} to {}",
+        DENSITIES.start(),
+        DENSITIES.end()
+    );
     let mut draft = Draft::new(&options.output)?;
     let binary = options.binary.as_ref().map(|path| {
         path.canonicalize().with_context(|| format!("cannot find {}; check the path after --binary", path.display()))

@@ -43,6 +43,16 @@ fn bursts_go_on_beyond_system_calls_and_the_clock() {
 }
 
 #[test]
+fn density_sets_the_number_of_bursts() {
+    let folder = folder_with(&["phases.c"]);
+    let [sparse, dense] = [0.1, 2.0].map(|density| {
+        folder.run(&format!("hotblocks record --method run-ahead --density {density} ./phases exec"));
+        folder.read("perf.data").len()
+    });
+    assert!(dense > 3 * sparse, "{dense} and {sparse} bytes");
+}
+
+#[test]
 fn time_names_the_instruction_that_ends_bursts() {
     let folder = folder_with(&["phases.c"]);
     let report = folder.run("hotblocks record --method run-ahead --time ./phases x87").stderr;

@@ -53,6 +53,8 @@ struct Site {
 
 pub(super) struct Block<'a> {
     pub ops: &'a [Op],
+    /// The number of its first instruction.
+    pub first: usize,
     pub end: u64,
 }
 
@@ -91,20 +93,27 @@ impl CodeCache {
         }
     }
 
+    /// The block at `address`. `branch` is the number of the instruction that went there.
     #[inline(always)]
-    pub fn block(&mut self, address: u64, memory: &mut Memory) -> Result<Block<'_>, Stop> {
+    pub fn block(&mut self, address: u64, branch: usize, memory: &mut Memory) -> Result<Block<'_>, Stop> {
+        // Both the site and the block are likely to miss the cache, so they are fetched side by side.
+        let guess = self.ops.get(branch).map_or(0, |branch| branch.successor.get());
+        for line in 0..PREFETCHED_LINES {
+            let place = self.ops.as_ptr().wrapping_add(guess as usize).cast::<i8>().wrapping_add(line * 64);
+            // SAFETY: a prefetch never faults.
+            unsafe { _mm_prefetch::<_MM_HINT_T0>(place) };
+        }
         let slot = (address / 4) as usize % SITES;
         let mut site = self.sites[slot];
         if site.address != address || site.stamp != self.version_stamp && site.stamp != self.run {
             site = self.look_up(address, memory)?;
             self.sites[slot] = site;
         }
-        let ops = &self.ops[span(site.first_op, site.ops)];
-        for line in 1..PREFETCHED_LINES {
-            // SAFETY: a prefetch never faults.
-            unsafe { _mm_prefetch::<_MM_HINT_T0>(ops.as_ptr().cast::<i8>().wrapping_add(line * 64)) };
+        if let Some(branch) = self.ops.get(branch).filter(|_| guess != site.first_op) {
+            branch.successor.set(site.first_op);
         }
-        Ok(Block { ops, end: address.wrapping_add(site.bytes.into()) })
+        let (ops, first) = (&self.ops[span(site.first_op, site.ops)], site.first_op as usize);
+        Ok(Block { ops, first, end: address.wrapping_add(site.bytes.into()) })
     }
 
     #[inline(never)]

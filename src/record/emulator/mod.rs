@@ -114,23 +114,23 @@ impl Emulator {
         self.work.done = 0;
         let memory = Memory::new(source, &mut self.arena, &mut self.work);
         let mut machine = Machine { cpu, memory, last_unemulated: None };
-        let mut instructions = 0;
+        let (mut instructions, mut latest) = (0, 0);
         let (stop, culprit) = 'run: loop {
             if instructions + machine.memory.work.done >= limit {
                 break (Stop::Limit, None);
             }
             let start = machine.cpu.rip;
             machine.memory.work.use_code(start);
-            let block = match self.code.block(start, &mut machine.memory) {
+            let block = match self.code.block(start, latest, &mut machine.memory) {
                 Ok(block) => block,
                 Err(stop) => break (stop, None),
             };
             // A call is always last in its block, so this is also its return address.
             machine.cpu.rip = block.end;
             machine.cpu.general[cpu::BLOCK].value = start;
-            for op in block.ops {
+            for (number, op) in (block.first..).zip(block.ops) {
                 let outcome = (op.run)(&mut machine, op);
-                instructions += 1;
+                (instructions, latest) = (instructions + 1, number);
                 if let Err(stop) = outcome {
                     let from = start.wrapping_add(op.offset.into());
                     if stop == Stop::Branch {

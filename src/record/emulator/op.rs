@@ -1,5 +1,7 @@
 //! An instruction, decoded once into the form that runs fastest.
 
+use std::cell::Cell;
+
 use iced_x86::{EncodingKind, Instruction, Mnemonic, OpKind, Register};
 
 use super::cpu::{BLOCK, FS_BASE, GS_BASE, ZERO};
@@ -70,6 +72,8 @@ pub(super) struct Op {
     pub offset: u8,
     pub lanes: Lanes,
     pub mnemonic: Mnemonic,
+    /// For a branch, where the decoded code that it last went to is kept. Only a hint, for prefetching.
+    pub successor: Cell<u32>,
 }
 
 impl Op {
@@ -87,6 +91,7 @@ impl Op {
             offset: instruction.ip() as u8,
             lanes: Lanes::default(),
             mnemonic: instruction.mnemonic(),
+            successor: Cell::new(0),
         };
         if let Some(run) = op.emulation(instruction).or_else(|| unknown::handler(instruction, &mut op)) {
             op.run = run;

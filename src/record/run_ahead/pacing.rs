@@ -20,6 +20,7 @@ const USUAL_COST: Duration = Duration::from_micros(800);
 const SHORTEST_PERIOD: Duration = Duration::from_micros(500);
 
 pub struct Pacing {
+    density: f64,
     /// The program's user CPU time, as the sum of the periods of all bursts.
     covered: Duration,
     cost: Duration,
@@ -29,15 +30,22 @@ pub struct Pacing {
     random: u64,
 }
 
-impl Default for Pacing {
-    fn default() -> Self {
-        const PRIOR: u32 = 20;
-        let period = USUAL_COST.div_f64(FIRST_SHARE);
-        Self { covered: Duration::ZERO, cost: USUAL_COST * PRIOR, bursts: PRIOR, branches: 0, period, random: 1 }
-    }
-}
-
 impl Pacing {
+    /// `density` multiplies the share of time spent on bursts.
+    pub fn new(density: f64) -> Self {
+        const PRIOR: u32 = 20;
+        let period = USUAL_COST.div_f64(FIRST_SHARE * density);
+        Self {
+            density,
+            covered: Duration::ZERO,
+            cost: USUAL_COST * PRIOR,
+            bursts: PRIOR,
+            branches: 0,
+            period,
+            random: 1,
+        }
+    }
+
     /// The mean user CPU time between bursts. It never shrinks, since bursts that were not taken cannot be added.
     pub fn period(&self) -> Duration {
         self.period
@@ -56,7 +64,7 @@ impl Pacing {
         let age = self.covered.as_secs_f64() / DENSE_SECONDS;
         let floor = LAST_SHARE.min(LEAST_RATE * self.cost.as_secs_f64() / self.branches as f64);
         let share = (DENSE_SHARE / age.powi(6).max(age.powf(1.0 / 6.0))).clamp(floor, FIRST_SHARE);
-        self.slow_to((self.cost / self.bursts).div_f64(share).max(SHORTEST_PERIOD));
+        self.slow_to((self.cost / self.bursts).div_f64(share * self.density).max(SHORTEST_PERIOD));
     }
 
     /// The time to a thread's next burst. It varies, so that it cannot fall into step with the program.
@@ -81,7 +89,7 @@ mod tests {
 
     /// The time spent on bursts over `seconds` of CPU time, and the final period.
     fn simulate(seconds: u64, cost: Duration) -> (Duration, Duration) {
-        let (mut pacing, mut spent) = (Pacing::default(), Duration::ZERO);
+        let (mut pacing, mut spent) = (Pacing::new(1.0), Duration::ZERO);
         while pacing.covered.as_secs() < seconds {
             pacing.add(pacing.period(), cost, 12_000);
             spent += cost;

@@ -19,6 +19,9 @@ use crate::record::{Method, Options, Statistics};
 /// What one stop costs a thread beyond the recorder's own time: two wake-ups, and caches gone cold.
 const STOP_COST: Duration = Duration::from_micros(30);
 
+/// Sampling slows down once it gives this many times what the file has room for. Until then, more bursts are better.
+const OVERFILL: u32 = 2;
+
 pub struct Sampler {
     pub emulator: Emulator,
     pub pacing: Pacing,
@@ -34,7 +37,7 @@ impl Sampler {
     pub fn new(options: &Options) -> Self {
         Self {
             emulator: Emulator::default(),
-            pacing: Pacing::default(),
+            pacing: Pacing::new(options.density),
             spaces: Spaces::default(),
             statistics: Statistics { is_ptrace_only: options.method == Method::PtraceOnly, ..Statistics::default() },
             store: Store::new(options.max_size),
@@ -72,7 +75,7 @@ impl Sampler {
         packed.shrink_to_fit();
         let (tid, time, branches) = (tracee.0 as u32, self.began.elapsed().as_nanos() as u64, burst.jumps.len());
         self.store.add(Stored { space: burst.space, tid, time, period, branches, packed });
-        self.pacing.slow_to(self.store.least_period());
+        self.pacing.slow_to(self.store.least_period() / OVERFILL);
     }
 
     /// Writes the recording.

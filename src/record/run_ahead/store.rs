@@ -43,13 +43,14 @@ impl Store {
         self.bursts.push(burst);
     }
 
-    /// About the shortest period at which the file has room. Sampling any faster would be wasted.
+    /// About the shortest period at which the file has room.
     pub fn least_period(&self) -> Duration {
         Duration::from_secs_f64(self.byte_seconds / self.max_size.max(1) as f64)
     }
 
     /// `period`, or a longer one if the file would be too large.
-    pub fn fit(&self, mut period: Duration) -> Duration {
+    pub fn fit(&self, period: Duration) -> Duration {
+        let mut period = period.max(self.least_period());
         while self.file_size(period) > self.max_size.max(write::FIXED_SIZE) {
             period = period.mul_f64(1.01);
         }
@@ -105,7 +106,7 @@ mod tests {
                     store.add(Stored { space: space.clone(), tid, time: 0, period, branches: 311, packed: vec![] });
                 }
             }
-            let period = store.fit(period.max(store.least_period()));
+            let period = store.fit(period);
             prop_assert!(store.file_size(period) <= max_size);
             prop_assert!(store.bursts.is_sorted_by(|a, b| a.time < b.time));
             let mut kept = vec![0.0; steps.len()];

@@ -72,6 +72,8 @@ fn conversion(name: &str) -> Option<Handler> {
         "cvttsd2si" => handler!(|s| to_integer(s, 8, f64::trunc)),
         "cvtss2si" => handler!(|s| to_integer(s, 4, f64::round_ties_even)),
         "cvtsd2si" => handler!(|s| to_integer(s, 8, f64::round_ties_even)),
+        "cvttps2dq" => handler!(|s| to_integers(s, 4)),
+        "cvttpd2dq" => handler!(|s| to_integers(s, 8)),
         "cvtdq2ps" | "cvtdq2pd" => handler!(|s| {
             let (source, size) = (s.vector(1)?, s.lane_size());
             s.unknown |= !s.machine.cpu.default_float_mode;
@@ -142,8 +144,18 @@ fn from_integer(step: &mut Step, convert: fn(i64) -> f64) -> Outcome {
 }
 
 fn to_integer(step: &mut Step, size: usize, round: fn(f64) -> f64) -> Outcome {
-    let (value, lowest) = (round(float(&step.vector(1)?, size, 0)), i64::MIN >> (64 - step.bits(0)));
-    let fits = value >= lowest as f64 && value < -(lowest as f64);
+    let value = round(float(&step.vector(1)?, size, 0));
     step.unknown |= !step.machine.cpu.default_float_mode;
-    step.set(0, if fits { value as i64 } else { lowest } as u64)
+    step.set(0, integer(value, step.bits(0)))
+}
+
+fn to_integers(step: &mut Step, size: usize) -> Outcome {
+    let (source, count) = (step.vector(1)?, step.width(1) / size);
+    step.put_lanes(4, |index| if index < count { integer(float(&source, size, index).trunc(), 32) } else { 0 })
+}
+
+/// A whole number as an integer of `bits` bits, or the lowest such integer if it does not fit.
+fn integer(value: f64, bits: u32) -> u64 {
+    let lowest = i64::MIN >> (64 - bits);
+    (if value >= lowest as f64 && value < -(lowest as f64) { value as i64 } else { lowest }) as u64
 }
