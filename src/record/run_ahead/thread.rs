@@ -66,7 +66,10 @@ impl Thread {
         let may_stop_at_entry = self.watches_calls && !self.is_in_call;
         self.is_leaving = true;
         match &mut self.trigger {
-            Trigger::Timer(_) => may_stop_at_entry,
+            Trigger::Timer(timer) => {
+                timer.disarm();
+                may_stop_at_entry
+            }
             Trigger::Poll(poll) => poll.wind_down(self.tracee, may_stop_at_entry),
         }
     }
@@ -111,7 +114,7 @@ impl Thread {
         self.watches_calls = watches && event != Event::GroupStop;
         // The timer is set first, and the burst packed last, while the thread runs.
         let finished = if goes_on { None } else { self.burst.take().map(|burst| (burst, self.period)) };
-        if finished.is_some() {
+        if finished.is_some() && !self.is_leaving {
             let delay = sampler.pacing.next_delay();
             self.arm(delay, sampler);
         }

@@ -139,9 +139,11 @@ impl Tracer<'_> {
     fn settle(&mut self) {
         let began = Instant::now();
         for tracee in self.threads.keys().copied().collect::<Vec<_>>() {
-            while began.elapsed() < LONGEST_SETTLING && self.threads.get_mut(&tracee).is_some_and(Thread::wind_down) {
+            while let Some(is_awaited) = self.threads.get_mut(&tracee).map(Thread::wind_down) {
                 match ptrace::peek(Some(tracee)) {
-                    Ok(None) => std::thread::yield_now(),
+                    _ if began.elapsed() > LONGEST_SETTLING => break,
+                    Ok(None) if is_awaited => std::thread::yield_now(),
+                    Ok(None) => break,
                     Ok(Some((_, Event::Exited))) | Err(_) => self.retire(tracee),
                     Ok(Some((_, event))) => self.on_event(tracee, event),
                 }

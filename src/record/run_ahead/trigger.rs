@@ -87,6 +87,11 @@ impl Timer {
         }
     }
 
+    pub fn disarm(&self) {
+        // SAFETY: the request takes only flags.
+        unsafe { ioctls::DISABLE(self.0.as_raw_fd(), 0) };
+    }
+
     /// Whether the signal that `tracee` has stopped for is this timer's.
     pub fn has_fired(&self, tracee: Tracee, signal: c_int) -> bool {
         let is_own = |info: siginfo_t| {
