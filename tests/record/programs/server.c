@@ -39,7 +39,8 @@ static void *serve(void *unused) {
     add(value);
     CHECK(write(connection, &value, 8) == 8);
   }
-  CHECK(sigpending(&signals) == 0 && sigisemptyset(&signals));
+  // No signal of the recorder is left waiting. The client's SIGCHLD may be, since ptrace queues ignored signals.
+  CHECK(sigpending(&signals) == 0 && sigdelset(&signals, SIGCHLD) == 0 && sigisemptyset(&signals));
   return NULL;
 }
 
