@@ -196,6 +196,11 @@ impl Binary {
         self.functions.is_ambiguous(function)
     }
 
+    /// Whether a symbol with no type, such as a label in inline assembly, lies in `block` or at its end.
+    pub fn has_label(&self, block: &Block) -> bool {
+        !self.symbols.labels(block.address, block.end()).is_empty()
+    }
+
     /// Whether the function is in a section with a name of its own, which it must not leave.
     pub fn is_in_special_section(&self, function: FunctionIndex) -> bool {
         self.special_sections.iter().any(|section| section.contains(&self.entry(function)))

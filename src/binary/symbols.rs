@@ -22,6 +22,8 @@ pub struct Symbols {
     strings: Bytes,
     /// By address.
     functions: Vec<Symbol>,
+    /// The addresses of symbols with no type, such as the labels of inline assembly, in order.
+    labels: Vec<LinkAddress>,
     kernel_anchors: Vec<(&'static [u8], LinkAddress)>,
 }
 
@@ -35,7 +37,8 @@ impl Symbols {
         }
         let strings =
             elf.section_by_index(table.string_section()).context("its symbols have no names; link it again")?;
-        let mut symbols = Symbols { strings: image.contents(&strings)?, functions: vec![], kernel_anchors: vec![] };
+        let mut symbols =
+            Symbols { strings: image.contents(&strings)?, functions: vec![], labels: vec![], kernel_anchors: vec![] };
         for (index, symbol) in table.enumerate() {
             let Ok(Some(section)) = table.symbol_section(LittleEndian, symbol, index) else { continue };
             let (address, name) =
@@ -45,6 +48,10 @@ impl Symbols {
                 let is_static = symbol.is_local() && symbol.st_visibility() == elf::STV_DEFAULT;
                 symbols.functions.push(Symbol { address, name, is_static });
             }
+            // On aarch64, `$x` marks where code starts.
+            if symbol.st_type() == elf::STT_NOTYPE && !symbols.name(name).starts_with(b"$") {
+                symbols.labels.push(address);
+            }
             if address.0 >> 63 == 1
                 && let Some(anchor) = KERNEL_ANCHORS.into_iter().find(|&anchor| anchor == symbols.name(name))
             {
@@ -52,6 +59,7 @@ impl Symbols {
             }
         }
         symbols.functions.sort_unstable();
+        symbols.labels.sort_unstable();
         Ok(Some(symbols))
     }
 
@@ -68,6 +76,12 @@ impl Symbols {
     /// The names of the function at `address`.
     pub fn at(&self, address: LinkAddress) -> impl Iterator<Item = &[u8]> {
         self.starting_at(address).map(|symbol| self.name(symbol.name))
+    }
+
+    /// The labels from `first` to `last`.
+    pub fn labels(&self, first: LinkAddress, last: LinkAddress) -> &[LinkAddress] {
+        let rest = &self.labels[self.labels.partition_point(|&label| label < first)..];
+        &rest[..rest.partition_point(|&label| label <= last)]
     }
 
     pub fn is_static(&self, address: LinkAddress) -> bool {

@@ -12,9 +12,9 @@ pub const LINE_SIZE: f64 = 64.0;
 /// The bytes of a first-level instruction cache.
 pub const CACHE_SIZE: f64 = 32768.0;
 /// What a miss in that cache costs. It is mostly hidden by prefetching.
-const MISS: f64 = 1.6;
+const MISS: f64 = 1.5;
 /// What a cloned byte costs in each epoch, wherever it is: room in the outer caches and in the branch predictor.
-const CLONED_BYTE: f64 = 0.0003;
+const CLONED_BYTE: f64 = 0.00025;
 /// The bytes of the jump that a cut adds.
 const JUMP_SIZE: f64 = 4.0;
 /// The most taken branches in an epoch. A program that fits the cache still loses it to others now and then.

@@ -18,6 +18,8 @@ const LEAST_GAIN: f64 = 0.002;
 /// Neighbours with no fallthrough between them part if one has less than this share of the other's heat. Otherwise
 /// they stay in one section, where the jumps between them can be short.
 const LEAST_LIKENESS: f64 = 0.4;
+/// They also stay if their heats differ by less than this. Rare code in pieces would only touch more pages.
+const LEAST_HEAT_GAP: f64 = 0.03;
 
 pub struct Shape {
     pub draft: Draft,
@@ -90,7 +92,10 @@ fn cut(draft: &Draft, order: &[u32], model: &Model) -> Vec<Range<usize>> {
         let (from, to) = (draft.blocks[before as usize].count, draft.blocks[after as usize].count);
         match falls[before as usize] {
             Some(jump) => model.cut_cost(from, to, draft.jumps[jump as usize].count) >= 0.0,
-            None => model.heat(from.min(to)) > LEAST_LIKENESS * model.heat(from.max(to)),
+            None => {
+                let (cooler, hotter) = (model.heat(from.min(to)), model.heat(from.max(to)));
+                cooler > LEAST_LIKENESS * hotter || hotter - cooler < LEAST_HEAT_GAP
+            }
         }
     };
     let mut end = 0;

@@ -14,7 +14,7 @@ use super::pieces::{Crossing, Spot};
 /// Half of what a TLB of 64 pages reaches.
 const MAX_CHAIN_SIZE: i64 = 128 << 10;
 /// The most by which the mean heat of two chains may differ.
-const MAX_HEAT_GAP: f64 = 0.075;
+const MAX_HEAT_GAP: f64 = 0.1;
 /// The distance at which a branch gains half as much as one to the very next byte.
 const HALF_GAIN_DISTANCE: f64 = 1024.0;
 

@@ -52,8 +52,14 @@ pub fn weigh(binary: &Binary, shares: &[(FunctionIndex, Share)], options: &Optio
     let (edges, counts, cloning) = match observed.edges() {
         _ if !points.is_empty() => infer_from_points(&mut observed, &points),
         seen if options.repair => {
-            let ControlFlow { mut edges, cloning, .. } = ControlFlow::decode(&body, seen);
+            let ControlFlow { mut edges, mut cloning, .. } = ControlFlow::decode(&body, seen);
             let counts = repair::from_edges(&body, &mut edges, &observed.blocks);
+            // A copy would define the label a second time, and fail the build.
+            for ((cloning, block), _) in
+                cloning.iter_mut().zip(&body.blocks).zip(&counts).filter(|&(_, &count)| count > 0)
+            {
+                cloning.can_copy &= !binary.has_label(block);
+            }
             (edges, counts, cloning)
         }
         seen => as_sampled(&observed, seen),

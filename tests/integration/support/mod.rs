@@ -3,6 +3,7 @@
 pub mod capture;
 mod example;
 mod folder;
+mod maze;
 pub mod perf_data;
 mod program;
 pub mod sums;
@@ -10,5 +11,6 @@ mod toolchain;
 
 pub use example::Example;
 pub use folder::{Folder, assert_has, repository};
+pub use maze::maze;
 pub use program::Program;
 pub use toolchain::Toolchain;

@@ -1,0 +1,61 @@
+//! Flow repair, on recordings too sparse to be consistent.
+
+use hotblocks::binary::Traits;
+use hotblocks::profile::{Options, Profile};
+
+use crate::support::{Example, Program, maze};
+
+fn repaired(program: &Program, recording: &str) -> Profile {
+    Profile::new(&program.binary("app"), &program.recording("app", recording).findings[0].counts, &Options::default())
+}
+
+#[test]
+fn flow_is_conserved_and_no_sampled_edge_is_lost() {
+    let program = maze(1, 30, 300);
+    program.build();
+    for (period, depth) in [(101, 32), (3001, 8), (499, 1)] {
+        program.trace(&format!("--perf-data perf.data --period {period} --depth {depth}"), "app");
+        let (profile, sampled) = (repaired(&program, "perf.data"), program.profile("app", "perf.data"));
+        assert_eq!(profile.graphs.len(), sampled.graphs.len());
+        for (graph, sampled) in profile.graphs.iter().zip(&sampled.graphs) {
+            assert!(graph.nodes[graph.entry.get()].count > 0);
+            for (block, node) in graph.nodes.iter().enumerate() {
+                let ins: u64 = graph.edges.iter().filter(|edge| edge.to.get() == block).map(|edge| edge.count).sum();
+                let outs: u64 = graph.edges.iter().filter(|edge| edge.from.get() == block).map(|edge| edge.count).sum();
+                assert!(ins == node.count || block == graph.entry.get(), "{ins} enter {node:?}");
+                assert!(outs == node.count || node.traits.has(Traits::RETURNS), "{outs} leave {node:?}");
+                assert!(node.count > 0 || sampled.nodes[block].count == 0);
+            }
+            let is_kept =
+                |from, to| graph.edges.iter().any(|edge| (edge.from, edge.to) == (from, to) && edge.count > 0);
+            assert!(sampled.edges.iter().all(|edge| is_kept(edge.from, edge.to)));
+        }
+    }
+}
+
+#[test]
+fn the_way_into_a_loop_and_out_of_it_is_not_cold() {
+    let source = "volatile int sink;
+        int main(int argc, char **argv) {
+          if (argc > 5) return sink;
+          sink = 1;
+          if (argc > 4) return sink + 2;
+          for (sink = 0; sink < 300000;) sink++;
+          return 0;
+        }";
+    let program = Program::from_text("loop.c", source);
+    program.build();
+    program.trace("--perf-data perf.data --period 20011 --depth 2 --counts exact.txt", "app");
+    let ran = |profile: Profile| -> Vec<bool> { profile.graphs[0].nodes.iter().map(|node| node.count > 0).collect() };
+    let (truth, sampled) = (ran(program.profile("app", "exact.txt")), ran(program.profile("app", "perf.data")));
+    assert_eq!(sampled.iter().filter(|&&ran| ran).count(), 1);
+    assert_eq!(ran(repaired(&program, "perf.data")), truth);
+}
+
+#[test]
+fn the_stacks_of_one_burst_are_one_sample() {
+    let example = Example::new();
+    let burst = example.changed(|capture| capture.samples().for_each(|sample| sample.time = 1 << 40));
+    let [apart, together] = [example.changed(|_| {}), burst].map(|bytes| example.recording(&bytes).stats);
+    assert_eq!((apart.independent, together.used, together.independent), (apart.used, apart.used, 1));
+}
