@@ -53,7 +53,7 @@ fn clones_are_made_as_written_and_save_what_was_forecast() {
 
 #[test]
 fn aarch64_gets_clones_but_no_pieces_and_no_flag() {
-    let program = maze(4, 300, 100).toolchain(Toolchain::aarch64(22));
+    let program = maze(4, 300, 1500).toolchain(Toolchain::aarch64(22));
     let before = program.record();
     program.relink("app", "");
     assert!(program.gain(&before) > 0.1 && stat(&program, "cloned_paths") > 10.0);

@@ -10,7 +10,7 @@ fn jump(from: u32, to: u32, count: f64) -> Jump {
 }
 
 fn functions(blocks: u32) -> impl Strategy<Value = (Vec<u32>, Vec<Jump>)> {
-    let jumps = (0..blocks, 1..blocks, 1..1000, prop::bool::weighted(0.9));
+    let jumps = (0..blocks, 1..blocks, 1..1000u32, prop::bool::weighted(0.9));
     let jumps = jumps.prop_map(|(from, to, count, can_fall)| Jump { from, to, count: count.into(), can_fall });
     (prop::collection::vec(0..200u32, blocks as usize), prop::collection::vec(jumps, 1..2 * blocks as usize))
 }

@@ -32,7 +32,7 @@ fn statement(text: &mut String, rng: &mut Rng, callees: std::ops::Range<usize>, 
         rng.choice([1, 2, 3, 12, 63, 1u32 << 30]).unwrap(),
         rng.choice(["==", "!="]).unwrap()
     );
-    let mut nested = |text: &mut String, rng: &mut Rng, heading: &str| {
+    let nested = |text: &mut String, rng: &mut Rng, heading: &str| {
         write!(text, "{heading} {{ sink[{slot}] = y; ").unwrap();
         statement(text, rng, callees.clone(), depth - 1);
         *text += "}\n";
