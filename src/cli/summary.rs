@@ -115,18 +115,15 @@ fn describe(binary: &BinaryStats, out: &mut Formatter) -> fmt::Result {
     if layout.hot_functions == 0 {
         return writeln!(out, "hot:      nothing of {}", binary.path.display());
     }
-    let (functions, bytes) = (HumanCount(layout.hot_functions as u64), HumanBytes(layout.hot_bytes));
+    let (functions, bytes) = (counted(layout.hot_functions, "function"), HumanBytes(layout.hot_bytes));
     writeln!(
         out,
-        "hot:      {functions} functions and {bytes} of {}; {} split off as cold",
+        "hot:      {functions} and {bytes} of {}; {} split off as cold",
         binary.path.display(),
         HumanBytes(layout.cold_bytes)
     )?;
-    let clones = format!(
-        ", with {} cloned paths of {}",
-        HumanCount(layout.cloned_paths as u64),
-        HumanBytes(layout.cloned_bytes)
-    );
+    let clones =
+        format!(", with {} of {}", counted(layout.cloned_paths, "cloned path"), HumanBytes(layout.cloned_bytes));
     let (saved, clones) = (100.0 * layout.taken_branches_saved, if layout.cloned_paths > 0 { &clones[..] } else { "" });
     writeln!(out, "forecast: {saved:.1}% fewer taken branches in its code{clones}")?;
     if layout.fits_cache {
@@ -153,4 +150,8 @@ fn describe(binary: &BinaryStats, out: &mut Formatter) -> fmt::Result {
 
 fn reasons<R: Copy>(dropped: &Dropped<R>, words: impl Fn(R) -> &'static str) -> Vec<String> {
     dropped.0.iter().map(|(&reason, &count)| format!("{} {}", HumanCount(count), words(reason))).collect()
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    format!("{} {noun}{}", HumanCount(count as u64), if count == 1 { "" } else { "s" })
 }

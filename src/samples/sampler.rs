@@ -26,8 +26,6 @@ pub struct Tally {
     pub table: Table,
     pub totals: Totals,
     spaces: FxHashMap<u32, Space>,
-    /// Of all the counts in a format that holds sums.
-    sum: u64,
 }
 
 #[derive(Default)]
@@ -40,6 +38,8 @@ pub struct Totals {
     pub plain: u64,
     pub partial: u64,
     pub no_branch: u64,
+    /// Of all the counts in a format that holds sums.
+    sum: u64,
     /// The stacks used that go on from the one before, as parts of one burst.
     pub continued: u64,
     /// By [`EntryDrop`].
@@ -47,7 +47,7 @@ pub struct Totals {
 }
 
 impl Totals {
-    pub fn add(&mut self, other: &Totals) {
+    pub fn add(&mut self, other: &Totals) -> Result<()> {
         self.samples += other.samples;
         self.branch_entries += other.branch_entries;
         self.used += other.used;
@@ -58,6 +58,13 @@ impl Totals {
         other.by_event.iter().enumerate().for_each(|(event, &count)| bump(&mut self.by_event, event, count));
         other.by_file.iter().enumerate().for_each(|(file, &count)| bump(&mut self.by_file, file, count));
         self.dropped_entries.iter_mut().zip(other.dropped_entries).for_each(|(sum, count)| *sum += count);
+        self.add_to_sum(other.sum)
+    }
+
+    fn add_to_sum(&mut self, count: u64) -> Result<()> {
+        self.sum = self.sum.saturating_add(count);
+        ensure!(self.sum <= MAX_TOTAL, "its counts add up to over 2^48; scale them down");
+        Ok(())
     }
 
     pub fn stats(&self) -> Stats {
@@ -202,8 +209,7 @@ impl<'a> Sampler<'a> {
     /// A trace from a format that holds sums. It counts as that many samples, unless it is only a run.
     pub fn summed(&mut self, [start, from, to]: [Code; 3], count: u64) -> Result<()> {
         let totals = &mut self.tally.totals;
-        self.tally.sum = self.tally.sum.saturating_add(count);
-        ensure!(self.tally.sum <= MAX_TOTAL, "its counts add up to over 2^48; scale them down");
+        totals.add_to_sum(count)?;
         let samples = if to == UNKNOWN && !matches!(start, POINT | FREQUENCY) { 0 } else { count };
         totals.samples += samples;
         totals.branch_entries += if start == POINT { 0 } else { samples };

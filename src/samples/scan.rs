@@ -79,7 +79,7 @@ pub fn scan<R: Reader>(
             let (mut slots, mut totals) = (Vec::new(), Totals::default());
             for (part, sums) in parts {
                 slots.extend(part);
-                totals.add(&sums);
+                totals.add(&sums)?;
             }
             slots.sort_by_key(Slot::key);
             return Ok((Scan { history, slots, totals }, pass.reader.into_inner().expect(POISONED).0));

@@ -149,4 +149,7 @@ fn pre_aggregated_text_that_cannot_be_used() {
         example.write("huge.aggregated", line.repeat(9));
         example.assert_refused("wordcount huge.aggregated", &["add up to over 2^48"]);
     }
+    // No one thread meets too much of this.
+    example.write("spread.aggregated", format!("B {at} 0 {} 0\n", 1u64 << 30).repeat((1 << 18) + 1));
+    example.assert_refused("wordcount spread.aggregated --threads 4", &["add up to over 2^48"]);
 }
