@@ -1,0 +1,63 @@
+//! The last passes: from the profiles of one build's binaries to its pair of files.
+
+use super::{BinaryStats, Files, Job, Phases};
+use crate::binary::{Architecture, Binary, Compiler};
+use crate::emit::{self, Dialect, Heading, Output};
+use crate::layout::{Layout, Rules};
+use crate::profile::Profile;
+
+impl Job {
+    /// Makes the one pair of files of a build.
+    pub(super) fn lay_out(&self, build: &[(&Binary, Profile)], samples: u64, phases: &mut Phases) -> Files {
+        let oldest = build
+            .iter()
+            .map(|(binary, _)| binary.compiler)
+            .min_by_key(|compiler| compiler.llvm)
+            .expect("a build has a binary");
+        let compiler = Compiler { llvm: self.llvm_version.unwrap_or(oldest.llvm), ..oldest };
+        let dialect = Dialect::of(compiler.llvm);
+        let wanted: Vec<_> = build
+            .iter()
+            .map(|(binary, profile)| (*binary, profile.graphs.iter().map(|graph| graph.function).collect()))
+            .collect();
+        let headings = phases.time("names", || emit::headings(&wanted, dialect));
+        let lay_out = |((binary, profile), headings): (&(&Binary, Profile), &Vec<_>)| {
+            Layout::new(profile, &rules(binary, compiler, profile, headings), samples, &self.layout)
+        };
+        let layouts: Vec<Layout> = phases.time("layout", || build.iter().zip(&headings).map(lay_out).collect());
+
+        let outputs: Vec<_> = (build.iter().zip(&layouts).zip(&headings))
+            .map(|(((binary, _), layout), headings)| Output { binary, layout, headings })
+            .collect();
+        let (clusters, order) = phases
+            .time("text", || rayon::join(|| emit::cluster_file(&outputs, dialect), || emit::order_file(&outputs)));
+        let stats = outputs.iter().zip(build).map(|(output, (binary, profile))| BinaryStats {
+            path: binary.path.clone(),
+            build_id: binary.build_id().cloned(),
+            branches: profile.stats.clone(),
+            layout: output.layout.stats.clone(),
+            unnamed_functions: output.headings.iter().filter(|headings| headings.is_empty()).count(),
+        });
+        // The kernel relies on the alignment of its functions, and aarch64 has no padding to lose.
+        let may_pack = |binary: &Binary| binary.architecture() == Architecture::X86_64 && !binary.is_kernel_code();
+        let pack_functions = outputs.iter().all(|output| may_pack(output.binary))
+            && layouts.iter().any(|layout| !layout.stats.fits_cache);
+        Files { clusters, order, compiler, pack_functions, binaries: stats.collect() }
+    }
+}
+
+fn rules(binary: &Binary, compiler: Compiler, profile: &Profile, headings: &[Vec<Heading>]) -> Vec<Rules> {
+    let rules = profile.graphs.iter().zip(headings).map(|(graph, headings)| Rules {
+        // The kernel's `asm goto` cannot be seen in its code, and the compiler refuses to clone its targets. The names
+        // of one function may be those of folded twins, in which the path's blocks have other ids.
+        may_clone: compiler.can_clone()
+            && !binary.is_kernel_code()
+            && headings.iter().map(|heading| heading.names.len()).sum::<usize>() == 1,
+        // On aarch64 a conditional branch cannot reach another part, so the compiler makes its other way a taken one.
+        may_cut: binary.architecture() == Architecture::X86_64,
+        may_reorder: !headings.is_empty(),
+        may_split: !headings.is_empty() && !binary.is_in_special_section(graph.function),
+        knows_compiler_order: !binary.is_laid_out(),
+    });
+    rules.collect()
+}

@@ -1,0 +1,57 @@
+//! The main job as a list of passes: binaries and recordings in, the text of the layout files out.
+
+mod files;
+mod inputs;
+mod outcome;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+pub(crate) use outcome::path_as_text;
+pub use outcome::{BinaryStats, Files, Outcome, Phases};
+
+use crate::binary::Binary;
+use crate::layout;
+use crate::profile::Profile;
+
+/// What to lay out, and how.
+#[derive(Clone, Debug, Default)]
+pub struct Job {
+    /// The binaries that were profiled.
+    pub binaries: Vec<PathBuf>,
+    /// The recordings, which add up. `-` is standard input.
+    pub recordings: Vec<PathBuf>,
+    /// Files that hold what was stripped from the binaries.
+    pub debug_files: Vec<PathBuf>,
+    /// The first binary's name or path in the recordings, where no build id tells.
+    pub recorded_as: Option<PathBuf>,
+    /// Whether to find the binaries by name even where both sides have a build id.
+    pub ignore_build_id: bool,
+    /// Whether all binaries share one pair of files. Those with no sample are then passed over.
+    pub combine: bool,
+    /// The major version of the LLVM that will read the files, if not the one that built the binaries.
+    pub llvm_version: Option<u32>,
+    /// Whether to use the counts as sampled, without making them consistent. Nothing is cloned then.
+    pub no_repair: bool,
+    /// How the layout is made.
+    pub layout: layout::Options,
+}
+
+impl Job {
+    /// A job with the default settings.
+    pub fn new(binary: impl Into<PathBuf>, recording: impl Into<PathBuf>) -> Job {
+        Job { binaries: vec![binary.into()], recordings: vec![recording.into()], ..Job::default() }
+    }
+
+    /// Runs the job. `progress` is told the recording being read, how many of its bytes are done, and how many it has.
+    pub fn run(&self, progress: &(dyn Fn(&Path, u64, u64) + Sync)) -> Result<Outcome> {
+        let mut phases = Phases::default();
+        let binaries = phases.time("binaries", || self.open_binaries())?;
+        let (mut samples, is_verified) = phases.time("recordings", || self.read_recordings(&binaries, progress))?;
+        let profiles = phases.time("profile", || self.profile(&binaries, &mut samples, is_verified))?;
+        let profiled: Vec<(&Binary, Profile)> = binaries.iter().zip(profiles).collect();
+        let builds = profiled.chunks(if self.combine { profiled.len() } else { 1 });
+        let files = builds.map(|build| self.lay_out(build, samples.stats().independent, &mut phases)).collect();
+        Ok(Outcome { files, samples: samples.stats(), cut_short: samples.cut_short, phases })
+    }
+}
