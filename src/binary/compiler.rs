@@ -10,6 +10,8 @@ pub enum Driver {
     Clang,
     /// The Rust compiler.
     Rustc,
+    /// The Rust compiler, with clang for some of the code.
+    Mixed,
     /// GCC alone, which can neither write the map nor take a layout.
     Gcc,
 }
@@ -44,7 +46,8 @@ impl Compiler {
         let clangs = comment.split("clang version ").skip(1).filter_map(|rest| rest.split('.').next()?.parse().ok());
         let clang = clangs.filter(|version| possible.contains(version)).min();
         let driver = match clang {
-            _ if comment.contains("rustc version") => Driver::Rustc,
+            Some(_) if comment.contains("rustc version") => Driver::Mixed,
+            None if comment.contains("rustc version") => Driver::Rustc,
             None if oldest_map_version.is_none() && comment.contains("GCC:") && !comment.contains("clang") => {
                 Driver::Gcc
             }

@@ -196,6 +196,11 @@ impl Binary {
         self.functions.is_ambiguous(function)
     }
 
+    /// Whether other units of the build may define the function differently: a C++ inline function, or `main`.
+    pub fn has_other_definitions(&self, function: FunctionIndex) -> bool {
+        self.symbols.is_weak(self.entry(function)) || self.names(function).any(|name| name == b"main")
+    }
+
     /// Whether a symbol with no type, such as a label in inline assembly, lies in `block` or at its end.
     pub fn has_label(&self, block: &Block) -> bool {
         !self.symbols.labels(block.address, block.end()).is_empty()

@@ -16,6 +16,7 @@ struct Symbol {
     /// An offset in the strings.
     name: u32,
     is_static: bool,
+    is_weak: bool,
 }
 
 pub struct Symbols {
@@ -46,7 +47,7 @@ impl Symbols {
             if symbol.st_type() == elf::STT_FUNC {
                 // The linker makes hidden symbols local too, but leaves them their visibility.
                 let is_static = symbol.is_local() && symbol.st_visibility() == elf::STV_DEFAULT;
-                symbols.functions.push(Symbol { address, name, is_static });
+                symbols.functions.push(Symbol { address, name, is_static, is_weak: symbol.is_weak() });
             }
             // On aarch64, `$x` marks where code starts.
             if symbol.st_type() == elf::STT_NOTYPE && !symbols.name(name).starts_with(b"$") {
@@ -82,6 +83,10 @@ impl Symbols {
     pub fn labels(&self, first: LinkAddress, last: LinkAddress) -> &[LinkAddress] {
         let rest = &self.labels[self.labels.partition_point(|&label| label < first)..];
         &rest[..rest.partition_point(|&label| label <= last)]
+    }
+
+    pub fn is_weak(&self, address: LinkAddress) -> bool {
+        self.starting_at(address).any(|symbol| symbol.is_weak)
     }
 
     pub fn is_static(&self, address: LinkAddress) -> bool {

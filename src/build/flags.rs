@@ -24,7 +24,7 @@ const PACK_FUNCTIONS: &str = "-align-all-functions=1";
 /// The flags of the build that is profiled.
 pub fn for_profiling(compiler: Compiler) -> Flags {
     let (compile, lto) = match compiler {
-        Compiler { driver: Driver::Rustc, .. } => ("-Cllvm-args=-basic-block-address-map", None),
+        Compiler { driver: Driver::Rustc | Driver::Mixed, .. } => ("-Cllvm-args=-basic-block-address-map", None),
         Compiler { llvm: 19.., .. } => ("-fbasic-block-address-map", Some("-Wl,--lto-basic-block-address-map")),
         _ => ("-fbasic-block-sections=labels", Some("-Wl,--lto-basic-block-sections=labels")),
     };
@@ -35,16 +35,18 @@ pub fn for_profiling(compiler: Compiler) -> Flags {
 pub fn for_layout(compiler: Compiler, clusters: &Path, order: &Path, pack_functions: bool) -> Flags {
     let (clusters, packing) = (clusters.display(), pack_functions.then_some(PACK_FUNCTIONS).into_iter());
     let ordering = [format!("--symbol-ordering-file={}", order.display()), "--no-warn-symbol-ordering".into()];
-    let ordering = ordering.into_iter().flat_map(for_linker);
+    let ordering = std::iter::once("-fuse-ld=lld".into()).chain(ordering.into_iter().flat_map(for_linker));
     let mut flags = Flags { compile: vec![], link: vec![], link_with_lto: vec![] };
-    if compiler.driver == Driver::Rustc {
+    if matches!(compiler.driver, Driver::Rustc | Driver::Mixed) {
         flags.compile.push(format!("-Cllvm-args=-basic-block-sections={clusters}"));
         flags.compile.extend(packing.map(|option| format!("-Cllvm-args={option}")));
         flags.link.extend(ordering.map(|argument| format!("-Clink-arg={argument}")));
     } else {
         flags.compile.extend(["-ffunction-sections".into(), format!("-fbasic-block-sections=list={clusters}")]);
-        flags.compile.extend(packing.clone().flat_map(|option| ["-mllvm".into(), option.into()]));
-        flags.link.extend(std::iter::once("-fuse-ld=lld".into()).chain(ordering));
+        // Builds pass their compile flags to the link too, where this one would be unused, and fail under -Werror.
+        let quietly = |option| ["--start-no-unused-arguments", "-mllvm", option, "--end-no-unused-arguments"];
+        flags.compile.extend(packing.clone().flat_map(quietly).map(String::from));
+        flags.link.extend(ordering);
         flags.link_with_lto.extend(for_linker(format!("--lto-basic-block-sections={clusters}")));
         flags.link_with_lto.extend(packing.map(|option| format!("-Wl,-mllvm,{option}")));
     }

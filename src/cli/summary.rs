@@ -31,18 +31,25 @@ pub struct Pair {
     compiler: Compiler,
     pack_functions: bool,
     flags: Flags,
+    /// For the C and C++ code of a binary that has Rust code too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    clang_flags: Option<Flags>,
     binaries: Vec<BinaryStats>,
 }
 
 impl Pair {
     pub fn new(files: &Files, clusters: PathBuf, order: PathBuf) -> Result<Pair> {
-        let flags = flags::for_layout(files.compiler, &absolute(&clusters)?, &absolute(&order)?, files.pack_functions);
+        let paths = [absolute(&clusters)?, absolute(&order)?];
+        let flags = |driver| {
+            flags::for_layout(Compiler { driver, ..files.compiler }, &paths[0], &paths[1], files.pack_functions)
+        };
         Ok(Pair {
             clusters,
             order,
             compiler: files.compiler,
             pack_functions: files.pack_functions,
-            flags,
+            flags: flags(files.compiler.driver),
+            clang_flags: (files.compiler.driver == Driver::Mixed).then(|| flags(Driver::Clang)),
             binaries: files.binaries.clone(),
         })
     }
@@ -100,10 +107,16 @@ impl Display for Pair {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
         self.binaries.iter().try_for_each(|binary| describe(binary, out))?;
         writeln!(out, "wrote:    {} and {}", self.clusters.display(), self.order.display())?;
-        let Flags { compile, link, link_with_lto } = &self.flags;
-        if self.compiler.driver == Driver::Rustc {
-            return writeln!(out, "rebuild:  with these in RUSTFLAGS: {} {}", quoted(compile), quoted(link));
+        let is_rust = matches!(self.compiler.driver, Driver::Rustc | Driver::Mixed);
+        if is_rust {
+            let all = [&self.flags.compile[..], &self.flags.link].concat();
+            // Cargo cuts RUSTFLAGS at every space, quoted or not.
+            let has_space = all.iter().any(|flag| flag.contains(char::is_whitespace));
+            let place = if has_space { "the rustflags list of .cargo/config.toml" } else { "RUSTFLAGS" };
+            writeln!(out, "rebuild:  with these in {place}: {}", quoted(&all))?;
         }
+        let for_clang = if is_rust { self.clang_flags.as_ref() } else { Some(&self.flags) };
+        let Some(Flags { compile, link, link_with_lto }) = for_clang else { return Ok(()) };
         writeln!(out, "compile:  {}", quoted(compile))?;
         writeln!(out, "link:     {}", quoted(link))?;
         writeln!(out, "with LTO: also link with {}", quoted(link_with_lto))
@@ -125,7 +138,12 @@ fn describe(binary: &BinaryStats, out: &mut Formatter) -> fmt::Result {
     let clones =
         format!(", with {} of {}", counted(layout.cloned_paths, "cloned path"), HumanBytes(layout.cloned_bytes));
     let (saved, clones) = (100.0 * layout.taken_branches_saved, if layout.cloned_paths > 0 { &clones[..] } else { "" });
-    writeln!(out, "forecast: {saved:.1}% fewer taken branches in its code{clones}")?;
+    writeln!(
+        out,
+        "forecast: {:.1}% {} taken branches in its code{clones}",
+        saved.abs(),
+        if saved < -0.05 { "more" } else { "fewer" }
+    )?;
     if layout.fits_cache {
         writeln!(
             out,

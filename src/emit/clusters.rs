@@ -17,7 +17,7 @@ pub fn cluster_file(outputs: &[Output], dialect: Dialect) -> Vec<u8> {
     }
     let mut text = if dialect == Dialect::V1 { b"v1\n".to_vec() } else { Vec::new() };
     let mut written = FxHashSet::default();
-    for (function, headings) in functions.into_iter().filter(|(function, _)| !function.clusters.is_empty()) {
+    for (function, headings) in functions {
         for Heading { unit, names } in headings {
             // Naming a function twice is a fatal error.
             let names: Vec<&[u8]> = names.iter().copied().filter(|&name| written.insert((unit, name))).collect();

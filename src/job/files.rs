@@ -49,15 +49,16 @@ impl Job {
 fn rules(binary: &Binary, compiler: Compiler, profile: &Profile, headings: &[Vec<Heading>]) -> Vec<Rules> {
     let rules = profile.graphs.iter().zip(headings).map(|(graph, headings)| Rules {
         // The kernel's `asm goto` cannot be seen in its code, and the compiler refuses to clone its targets. The names
-        // of one function may be those of folded twins, in which the path's blocks have other ids.
+        // of one function may be those of folded twins, in which the path's blocks have other ids, as they
+        // may in another definition. The compiler warns of each such path.
         may_clone: compiler.can_clone()
             && !binary.is_kernel_code()
+            && !binary.has_other_definitions(graph.function)
             && headings.iter().map(|heading| heading.names.len()).sum::<usize>() == 1,
         // On aarch64 a conditional branch cannot reach another part, so the compiler makes its other way a taken one.
         may_cut: binary.architecture() == Architecture::X86_64,
         may_reorder: !headings.is_empty(),
         may_split: !headings.is_empty() && !binary.is_in_special_section(graph.function),
-        knows_compiler_order: !binary.is_laid_out(),
     });
     rules.collect()
 }

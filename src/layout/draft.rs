@@ -59,6 +59,12 @@ impl Draft {
                 draft.jumps.push(Jump { from, to, count, can_fall: edge.kind != EdgeKind::Indirect });
             }
         }
+        // A branch and the fallthrough may lead to one block, and the compiler treats the two as one edge.
+        draft.jumps.dedup_by(|jump, kept| {
+            let is_twin = (jump.from, jump.to, jump.can_fall) == (kept.from, kept.to, kept.can_fall);
+            kept.count += if is_twin { jump.count } else { 0.0 };
+            is_twin
+        });
         draft
     }
 

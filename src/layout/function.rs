@@ -19,7 +19,7 @@ const LEAST_GAIN: f64 = 0.002;
 /// they stay in one section, where the jumps between them can be short.
 const LEAST_LIKENESS: f64 = 0.4;
 /// They also stay if their heats differ by less than this. Rare code in pieces would only touch more pages.
-const LEAST_HEAT_GAP: f64 = 0.03;
+const LEAST_HEAT_GAP: f64 = 0.01;
 
 pub struct Shape {
     pub draft: Draft,
@@ -52,7 +52,7 @@ pub fn shape(graph: &Graph, rules: &Rules, options: &Options, model: &Model) -> 
     let mut pieces: Vec<_> =
         if may_cut { cut(&draft, &order, model) } else { std::iter::once(0..order.len()).collect() };
     let cold = draft.cold().collect();
-    for block in if may_split { unsafe_to_split_off(graph, cold, rules) } else { cold } {
+    for block in if may_split { unsafe_to_split_off(graph, cold) } else { cold } {
         order.push(draft.keep(graph, block, 0.0));
     }
     pieces.last_mut().expect("the entry is in a piece").end = order.len();
@@ -64,13 +64,13 @@ pub fn shape(graph: &Graph, rules: &Rules, options: &Options, model: &Model) -> 
     let gain = saved + model.dilution_cost(cold_bytes, counts().fold(0.0, f64::max));
     let is_needless =
         gain <= LEAST_GAIN * counts().sum::<f64>() && pieces.len() == 1 && (model.fits_cache || cold_bytes == 0);
-    if is_needless && rules.knows_compiler_order {
+    if is_needless && !graph.is_laid_out {
         return untouched(graph, Draft::new(graph, model));
     }
     Shape { draft, order, pieces, saved: Some(saved) }
 }
 
-/// The shape of a function that is only moved, whole.
+/// The shape of a function that is only moved, whole. Its order is still written, since it may be an earlier layout's.
 fn untouched(graph: &Graph, mut draft: Draft) -> Shape {
     draft.cold().collect::<Vec<_>>().into_iter().for_each(|block| _ = draft.keep(graph, block, 0.0));
     let order = draft.positions.clone();
@@ -108,10 +108,10 @@ fn cut(draft: &Draft, order: &[u32], model: &Model) -> Vec<Range<usize>> {
 
 /// A landing pad at the very start of a section reads as none. The compiler guards against that, but not when empty
 /// blocks come before the pad, so those must not open the cold part.
-fn unsafe_to_split_off(graph: &Graph, mut cold: Vec<BlockIndex>, rules: &Rules) -> Vec<BlockIndex> {
+fn unsafe_to_split_off(graph: &Graph, mut cold: Vec<BlockIndex>) -> Vec<BlockIndex> {
     let is_pad = |block: &BlockIndex| graph.nodes[block.get()].traits.has(Traits::LANDING_PAD);
     let may_vanish = |block: &BlockIndex| graph.nodes[block.get()].size <= LARGEST_JUMP && !is_pad(block);
-    if rules.knows_compiler_order {
+    if !graph.is_laid_out {
         let leading = cold.iter().take_while(|block| may_vanish(block)).count();
         cold.truncate(if cold.get(leading).is_some_and(is_pad) { leading } else { 0 });
     } else {

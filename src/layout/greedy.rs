@@ -14,6 +14,8 @@ use super::chains::{Chains, Join, NONE};
 
 /// The most links between two chains that are weighed. Beyond it, the lightest are forgotten.
 const MAX_PAIR_LINKS: usize = 64;
+/// How often a pair goes back into the queue before it is just joined. All the pairs of a hub go out of date at once.
+const MAX_RETURNS: u32 = 24;
 
 /// Something that draws two items together.
 #[derive(Clone, Copy)]
@@ -38,6 +40,8 @@ struct Pair {
     links: u32,
     /// Its best join, and the two chains' total length at the time, which tells whether it is out of date.
     best: Option<(f64, Join, u32)>,
+    /// How often it was found to be out of date.
+    returns: u32,
 }
 
 struct Search<'a, O> {
@@ -77,7 +81,7 @@ pub fn join_chains(chains: &mut Chains, links: &[Link], objective: &mut impl Obj
         match search.pairs[pair as usize].best {
             Some((best, ..)) if best.to_bits() != gain => {}
             Some((_, join, length)) if length == search.length(pair) => search.join(pair, &join),
-            Some(_) => search.weigh(pair),
+            Some(_) => search.weigh_again(pair),
             None => {}
         }
     }
@@ -100,7 +104,7 @@ impl<O: Objective> Search<'_, O> {
                     .push(std::mem::replace(&mut self.first_side[chain as usize], self.next_side.len() as u32));
                 self.bulk[chain as usize] += 1;
             }
-            self.pairs.push(Pair { chains, links: NONE, best: None });
+            self.pairs.push(Pair { chains, links: NONE, best: None, returns: 0 });
             self.pairs.len() as u32 - 1
         });
         self.next_link[link as usize] = std::mem::replace(&mut self.pairs[pair as usize].links, link);
@@ -128,6 +132,14 @@ impl<O: Objective> Search<'_, O> {
         // The bits of positive floats are in the order of their values.
         self.queue.extend(best.map(|(gain, _)| (gain.to_bits(), Reverse(pair))));
         self.pairs[pair as usize].best = best.map(|(gain, join)| (gain, join, self.length(pair)));
+    }
+
+    fn weigh_again(&mut self, pair: u32) {
+        self.weigh(pair);
+        self.pairs[pair as usize].returns += 1;
+        if let Pair { best: Some((_, join, _)), returns: MAX_RETURNS.., .. } = self.pairs[pair as usize] {
+            self.join(pair, &join);
+        }
     }
 
     fn remove(&mut self, pair: u32) {

@@ -121,11 +121,7 @@ fn finish(
     FunctionLayout {
         function: graph.function,
         paths: draft.paths.iter().map(|path| path.iter().map(id).collect()).collect(),
-        clusters: clusters
-            .iter()
-            .filter(|_| saved.is_some())
-            .map(|cluster| cluster.iter().map(name).collect())
-            .collect(),
+        clusters: clusters.iter().map(|cluster| cluster.iter().map(name).collect()).collect(),
         has_cold_part: draft.cold().next().is_some(),
         weight: graph.nodes.iter().fold(0, |sum, node| sum.saturating_add(node.count)),
     }

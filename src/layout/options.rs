@@ -65,6 +65,4 @@ pub struct Rules {
     pub may_cut: bool,
     /// Whether its paths may be cloned.
     pub may_clone: bool,
-    /// Whether its graph lists the blocks in the order that the compiler starts from.
-    pub knows_compiler_order: bool,
 }

@@ -22,7 +22,7 @@ pub struct FunctionLayout {
     pub function: FunctionIndex,
     /// The paths to clone, in order. The first block of each is not copied.
     pub paths: Vec<Vec<BlockId>>,
-    /// Its clusters of blocks, the entry's first. With none, the function stays as the compiler makes it.
+    /// Its clusters of blocks, the entry's first.
     pub clusters: Vec<Vec<BlockName>>,
     /// Whether any block is in no cluster, and so goes to the cold part.
     pub has_cold_part: bool,

@@ -1,5 +1,7 @@
 //! From one function's evidence to its graph.
 
+use rustc_hash::FxHashSet;
+
 use super::Options;
 use super::control_flow::ControlFlow;
 use super::evidence::Share;
@@ -71,9 +73,10 @@ pub fn weigh(binary: &Binary, shares: &[(FunctionIndex, Share)], options: &Optio
     runs.retain(|run| options.repair && (run.first < run.last || run.next.is_some()));
     sum_by_key(&mut runs, |run| (run.first, run.is_resumed, run.last, run.next), |run| &mut run.count);
     runs.shrink_to_fit();
-    let mut graph = Graph { function, nodes: nodes.collect(), entry: body.entry, edges, runs };
+    let mut graph = Graph { function, nodes: nodes.collect(), entry: body.entry, edges, runs, is_laid_out: false };
     landings.push((binary.entry(function), body.entry));
-    if let Some(renumbered) = binary.is_laid_out().then(|| fold(&mut graph, &body)).flatten() {
+    graph.is_laid_out = binary.is_laid_out() || has_clones(&graph.nodes);
+    if let Some(renumbered) = graph.is_laid_out.then(|| fold(&mut graph, &body)).flatten() {
         departures.iter_mut().for_each(|departure| departure.block = renumbered[departure.block.get()]);
         landings.iter_mut().for_each(|(_, block)| *block = renumbered[block.get()]);
         graph.runs.clear();
@@ -82,6 +85,11 @@ pub fn weigh(binary: &Binary, shares: &[(FunctionIndex, Share)], options: &Optio
     graph.edges.shrink_to_fit();
     landings.sort_unstable();
     Weighed { graph, departures, landings, stats }
+}
+
+fn has_clones(nodes: &[Node]) -> bool {
+    let mut ids = FxHashSet::with_capacity_and_hasher(nodes.len(), Default::default());
+    !nodes.iter().all(|node| ids.insert(node.id))
 }
 
 /// Edges, the counts of blocks, and what is known of cloning them.

@@ -78,6 +78,8 @@ pub struct Graph {
     pub edges: Vec<Edge>,
     /// Its runs, by where they start. There are none without branch stacks.
     pub runs: Vec<Run>,
+    /// Whether it shows signs of an earlier layout, so that its blocks are not in the order that the compiler starts from.
+    pub is_laid_out: bool,
 }
 
 /// A block of any sampled function.

@@ -76,6 +76,11 @@ fn pieces_save_cache_misses_in_a_large_program() {
     assert!(misses("app --no-cloning") < whole);
     assert!(stat(&program, "hot_parts") > stat(&program, "hot_functions") && program.gain(&before) > 0.1);
     assert_has(&program.text("stats.json"), &["-align-all-functions=1"]);
+    // Builds pass their compile flags to the link too.
+    let flags = program.json("stats.json")["outputs"][0]["flags"]["compile"].to_string().replace(['[', ']', ','], " ");
+    program.run_cleanly(&format!(
+        "echo 'int main() {{}}' | clang-22 -xc -c - -o empty.o; clang-22 -Werror {flags} empty.o -o empty"
+    ));
     assert_eq!(program.layout("app --threads 1"), program.layout("app --threads 7"));
 }
 
@@ -121,5 +126,44 @@ fn a_function_with_nothing_to_gain_stays_as_it_is() {
     let program = Program::from_text("plain.c", source).flags("-fno-unroll-loops");
     program.record();
     assert_has(&program.run("hotblocks layout app").stderr, &["0.0% fewer", "fits the instruction cache"]);
-    assert_eq!([program.text("app.clusters"), program.text("app.order")], ["v1\n", "main\n"]);
+    let code = |name| {
+        program
+            .binary(name)
+            .body(program.function(name, "main"))
+            .blocks
+            .iter()
+            .map(|block| (block.id, block.size))
+            .collect::<Vec<_>>()
+    };
+    program.relink("app", program.map_flags());
+    assert_eq!((code("relinked"), stat(&program, "untouched_functions")), (code("app"), 1.0));
+}
+
+#[test]
+fn clones_are_folded_in_a_binary_with_no_split_function() {
+    let program = Program::from_text("tail.cpp", &SHARED_TAIL.replace("TAIL", "asm volatile(\"nop\")"));
+    let before = program.record();
+    program.relink("app --no-splitting", program.map_flags());
+    let first = program.gain(&before);
+    assert!(stat(&program, "cloned_paths") > 0.0 && !program.binary("relinked").is_laid_out());
+    program.trace("--perf-data second.data --period 211", "relinked");
+    program.relink("relinked second.data", "");
+    assert!(program.gain(&before) > first - 0.01 && stat(&program, "taken_branches_saved").abs() < 0.02);
+}
+
+#[test]
+fn a_function_that_other_units_may_define_is_not_cloned() {
+    let source = SHARED_TAIL.replace("TAIL", "asm volatile(\"nop\")").replace("int f(", "inline int f(");
+    assert!(!Program::from_text("tail.cpp", &source).check().text("app.clusters").contains("\np "));
+}
+
+#[test]
+fn rust_beside_c_gets_the_flags_of_both() {
+    let program = Program::from_text(
+        "tail.cpp",
+        &(SHARED_TAIL.replace("TAIL", "") + r#"asm(".ident \"rustc version 1.95.0\"");"#),
+    );
+    program.record();
+    let printed = program.run("hotblocks layout app --clusters 'a b'").stderr;
+    assert_has(&printed, &["config.toml", "-Clink-arg=-fuse-ld=lld", "-fbasic-block-sections=list="]);
 }

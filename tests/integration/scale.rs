@@ -68,3 +68,19 @@ fn memory_does_not_grow_with_the_recording() {
     let (small, large) = (peak(4), peak(40));
     assert!(large * 5 <= small * 6, "{small} KiB for 20 MB, and {large} KiB for 200 MB");
 }
+
+#[test]
+fn one_function_that_calls_20_000_others() {
+    const CALLEES: u64 = 20_000;
+    let folder = Folder::new();
+    let callees: String = (0..CALLEES).map(|n| format!(".type f{n},@function; f{n}: ret\n")).collect();
+    let record = |name: String, size: u64| format!(".byte 2, 0; .quad {name}; .uleb128 1, 0, 0, {size}, 1\n");
+    let map: String = (0..CALLEES).map(|n| record(format!("f{n}"), 1)).chain([record("hub".into(), 3)]).collect();
+    let hub = ".type hub,@function; hub: call *%rax; ret";
+    folder.write("app.s", format!("{hub}\n{callees}.section .llvm_bb_addr_map,\"\",@llvm_bb_addr_map\n{map}"));
+    folder.run_cleanly("clang-22 --target=x86_64-linux-gnu -fuse-ld=lld -static -nostdlib -Wl,-e,0 app.s -o app");
+    let hub = folder.binary("app").segments()[0].address.0;
+    let line = |n| format!("B {hub:x} {0:x} 1000 0\nB {0:x} {1:x} 1000 0\n", hub + 3 + n, hub + 2);
+    folder.write("sums", (0..CALLEES).map(line).collect::<String>());
+    assert_eq!(folder.layout("app sums")[1].lines().count() as u64, CALLEES + 1);
+}
