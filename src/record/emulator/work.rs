@@ -5,7 +5,7 @@
 //! The weights were fitted to the exact counts of the benchmark's workloads.
 
 /// A line of data that none of the last few bursts used, and that is thus unlikely to be cached.
-const COLD_DATA: u64 = 200;
+const COLD_DATA: u64 = 140;
 const BURSTS_CACHED: u8 = 4;
 /// The first jump of a burst to a line of code.
 const NEW_CODE: u64 = 40;

@@ -13,8 +13,8 @@ use super::spaces::Space;
 use super::{ProcessMemory, Tracee, calls};
 use crate::record::emulator::{Emulator, Jump, Stop};
 
-/// The native time that a burst covers, in quick instructions: some 25 µs, or 10,000 taken branches.
-const LENGTH: u64 = 250_000;
+/// The native time that a burst covers, in quick instructions: some 20 µs, or 10,000 taken branches.
+const LENGTH: u64 = 180_000;
 /// What a system call counts as, for the caches that it leaves cold. This also bounds the stops in a burst.
 const CALL_LENGTH: u64 = 30_000;
 /// Calls after which the mappings are read again.

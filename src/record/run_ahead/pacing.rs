@@ -10,9 +10,9 @@ const FIRST_SHARE: f64 = 0.3;
 /// The share falls slowly to this by `DENSE_SECONDS`, so that even a short run shows all of its phases. Then it falls fast.
 const DENSE_SHARE: f64 = 0.11;
 const DENSE_SECONDS: f64 = 11.0;
-/// It stops falling at this many branches a second, a little over what hardware gives at perf's usual rate, unless
-/// they cost more than `LAST_SHARE`. From then on only the limit on the file's size thins the recording.
-const LEAST_RATE: f64 = 135_000.0;
+/// It stops falling at this many branches for each second of user time, unless they cost more than `LAST_SHARE`. With
+/// a margin for time in the kernel, that is what hardware gives at perf's usual rate. Only a full file thins it further.
+const LEAST_RATE: f64 = 175_000.0;
 const LAST_SHARE: f64 = 0.022;
 /// Assumed until some bursts have been measured.
 const USUAL_COST: Duration = Duration::from_micros(800);
