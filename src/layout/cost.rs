@@ -19,8 +19,8 @@ const CLONED_BYTE: f64 = 0.00025;
 const JUMP_SIZE: f64 = 4.0;
 /// The most taken branches in an epoch. A program that fits the cache still loses it to others now and then.
 const LONGEST_EPOCH: f64 = 1e5;
-/// The largest share of the code seen that may have a count of one, in a profile that shows all that is hot.
-const MOST_SEEN_ONCE: f64 = 0.25;
+/// The most bytes of code that may have a count of one, in a profile that shows all that is hot.
+const MOST_SEEN_ONCE: f64 = CACHE_SIZE / 8.0;
 /// A smaller saving may be chance.
 const LEAST_SIGNIFICANT_COUNT: f64 = 16.0;
 /// The expected count at which unseen code turns cold, for each independent sample.
@@ -59,7 +59,7 @@ impl Model {
         let (taken_branches, epochs) = ((jumps + transfers).max(1.0), epochs(&bytes));
         let fewest = taken_branches / LONGEST_EPOCH;
         // Where much was seen just once, much more was not seen at all.
-        let fits_cache = epochs < fewest && bytes[0] < MOST_SEEN_ONCE * bytes.iter().sum::<f64>();
+        let fits_cache = epochs < fewest && bytes[0] < MOST_SEEN_ONCE;
         Model { taken_branches, epochs: epochs.max(fewest), fits_cache, coldest: coldest(samples) }
     }
 

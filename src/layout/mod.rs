@@ -63,7 +63,7 @@ impl Layout {
 /// The pieces of all functions, in their new order.
 fn place(profile: &Profile, shapes: &[Shape], options: &Options, model: &Model) -> Vec<Piece> {
     let (numbers, words) = (Numbers::new(shapes), options.effort.rehearsal_words());
-    let is_rehearsed = options.reorder_functions && words > 0 && !model.fits_cache;
+    let is_rehearsed = options.reorder_functions && words > 0 && !model.fits_cache && !shapes.is_empty();
     let stage = || is_rehearsed.then(|| Stage::new(profile, shapes, &numbers, model));
     let (all, stage) = rayon::join(|| Pieces::new(shapes, &numbers, &profile.transfers, model), stage);
     let mut chains = Chains::new(all.pieces.iter().map(|piece| (piece.size, piece.weight)));
