@@ -72,16 +72,15 @@ pub fn clone_paths(graph: &Graph, draft: &mut Draft, order: &[u32], model: &Mode
         return 0.0;
     }
     let mut cloner = Cloner::new(graph, model, draft, order, falls_out);
-    let rank = |cloner: &Cloner, start| {
-        cloner.best_path(start).map(|best| ((best.profit / f64::from(best.bytes.max(1))).to_bits(), Reverse(start)))
-    };
-    let mut queue: BinaryHeap<_> = starts.into_iter().filter_map(|start| rank(&cloner, start)).collect();
+    let rank = |best: &Candidate, start| ((best.profit / f64::from(best.bytes.max(1))).to_bits(), Reverse(start));
+    let mut queue: BinaryHeap<_> =
+        starts.into_iter().filter_map(|start| Some(rank(&cloner.best_path(start)?, start))).collect();
     let mut cost = 0.0;
     while let Some(old @ (_, Reverse(start))) = queue.pop() {
-        match rank(&cloner, start) {
-            Some(new) if new < old => queue.push(new),
-            Some(_) => cost += cloner.best_path(start).map_or(0.0, |best| cloner.apply(start, &best)),
-            None => {}
+        let Some(best) = cloner.best_path(start) else { continue };
+        match rank(&best, start) {
+            new if new < old => queue.push(new),
+            _ => cost += cloner.apply(start, &best),
         }
     }
     cost

@@ -73,10 +73,10 @@ pub fn weigh(binary: &Binary, shares: &[(FunctionIndex, Share)], options: &Optio
     runs.retain(|run| options.repair && (run.first < run.last || run.next.is_some()));
     sum_by_key(&mut runs, |run| (run.first, run.is_resumed, run.last, run.next), |run| &mut run.count);
     runs.shrink_to_fit();
-    let mut graph = Graph { function, nodes: nodes.collect(), entry: body.entry, edges, runs, is_laid_out: false };
+    let is_laid_out = binary.is_laid_out() || has_clones(&body.blocks);
+    let mut graph = Graph { function, nodes: nodes.collect(), entry: body.entry, edges, runs, is_laid_out };
     landings.push((binary.entry(function), body.entry));
-    graph.is_laid_out = binary.is_laid_out() || has_clones(&graph.nodes);
-    if let Some(renumbered) = graph.is_laid_out.then(|| fold(&mut graph, &body)).flatten() {
+    if let Some(renumbered) = is_laid_out.then(|| fold(&mut graph, &body)).flatten() {
         departures.iter_mut().for_each(|departure| departure.block = renumbered[departure.block.get()]);
         landings.iter_mut().for_each(|(_, block)| *block = renumbered[block.get()]);
         graph.runs.clear();
@@ -87,9 +87,9 @@ pub fn weigh(binary: &Binary, shares: &[(FunctionIndex, Share)], options: &Optio
     Weighed { graph, departures, landings, stats }
 }
 
-fn has_clones(nodes: &[Node]) -> bool {
-    let mut ids = FxHashSet::with_capacity_and_hasher(nodes.len(), Default::default());
-    !nodes.iter().all(|node| ids.insert(node.id))
+fn has_clones(blocks: &[Block]) -> bool {
+    let mut ids = FxHashSet::with_capacity_and_hasher(blocks.len(), Default::default());
+    !blocks.iter().all(|block| ids.insert(block.id))
 }
 
 /// Edges, the counts of blocks, and what is known of cloning them.

@@ -9,7 +9,7 @@ use memchr::memmem;
 
 use super::lines::{self, Lines, Text, decimal, hex, take_hex, word_length, words};
 use crate::address::{BuildId, FileOffset, RuntimeAddress};
-use crate::binary::Loading;
+use crate::binary::Binary;
 use crate::perf::{BranchEntry, Mapping};
 use crate::samples::history::{ANY_PID, Change};
 use crate::samples::sampler::Sampler;
@@ -50,8 +50,7 @@ impl Reader for Script<'_> {
     }
 
     fn count(text: &Text, sampler: &mut Sampler) -> Result<()> {
-        let is_user_only =
-            !sampler.targets.binaries().any(|binary| matches!(binary.loading, Loading::Kernel | Loading::Module));
+        let is_user_only = !sampler.targets.binaries().any(Binary::is_kernel_code);
         // A chain's frames are indented lines, whose addresses perf has made relative to their files.
         ensure!(
             memmem::find(text.bytes(), b"\n\t").is_none(),
