@@ -8,6 +8,7 @@ mod debug_file;
 mod decode;
 mod elf;
 mod functions;
+mod stable_name;
 mod symbols;
 mod units;
 
@@ -23,6 +24,7 @@ pub use decode::{Architecture, Flow, Instruction, Instructions};
 pub use elf::Segment;
 pub use functions::FunctionIndex;
 use object::{Object, ObjectKind, ObjectSection};
+pub use stable_name::stable_name;
 use thiserror::Error;
 pub use units::Units;
 
