@@ -1,14 +1,16 @@
-//! From layouts to the text that the compiler and the linker take.
+//! From layouts to the text that the compiler and the linker take, and back.
 
 mod clusters;
 mod dialect;
 mod names;
 mod order;
+mod read;
 
 pub use clusters::cluster_file;
 pub use dialect::Dialect;
 pub use names::{Heading, headings};
 pub use order::order_file;
+pub use read::{ClusterFile, ListedFunction, OrderFile, PartKind, split_symbol};
 
 use crate::binary::Binary;
 use crate::layout::Layout;

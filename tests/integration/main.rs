@@ -10,6 +10,7 @@ mod drop_in;
 mod frequencies;
 mod kernel;
 mod landing_pads;
+mod layout_files;
 mod layout_levers;
 mod layout_repair;
 mod layout_search;
