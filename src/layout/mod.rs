@@ -8,6 +8,7 @@ mod chains;
 mod cloning;
 pub mod cost;
 mod draft;
+mod forecast;
 mod function;
 mod greedy;
 mod lines;
@@ -21,6 +22,7 @@ mod score;
 mod unseen;
 
 pub use blocks::order_blocks;
+pub use forecast::{Forecast, NewBlock, NewEdge};
 pub use options::{Effort, Options, Rules};
 use rayon::prelude::*;
 pub use result::{BlockName, FunctionLayout, Layout, Part, Stats};
@@ -50,10 +52,10 @@ impl Layout {
             fits_cache: model.fits_cache,
             ..Stats::default()
         };
-        stats.taken_branches_saved = model.forecast(shapes.iter().filter_map(|shape| shape.saved).sum());
-        let all = profile.graphs.iter().zip(&shapes).zip(clusters);
+        let all = profile.graphs.iter().zip(shapes).zip(clusters);
         let functions: Vec<_> =
-            all.map(|((graph, shape), clusters)| finish(graph, shape, &clusters, &mut stats)).collect();
+            all.map(|((graph, shape), clusters)| finish(graph, &shape, &clusters, &mut stats)).collect();
+        stats.taken_branches_saved = model.forecast(functions.iter().map(|one| one.forecast.saved as f64).sum());
         let cold = order.iter().filter(|part| part.cluster == Some(0) && functions[part.function].has_cold_part);
         order.extend(cold.map(|&part| Part { cluster: None, ..part }).collect::<Vec<_>>());
         Layout { functions, order, stats }
@@ -103,7 +105,7 @@ fn gather(shapes: &[Shape], placed: &[Piece]) -> (Vec<Vec<Vec<u32>>>, Vec<Part>)
 /// Names the blocks of `clusters`, and adds the function to `stats`.
 fn finish(
     graph: &Graph,
-    Shape { draft, saved, .. }: &Shape,
+    shape @ Shape { draft, saved, .. }: &Shape,
     clusters: &[Vec<u32>],
     stats: &mut Stats,
 ) -> FunctionLayout {
@@ -124,5 +126,6 @@ fn finish(
         clusters: clusters.iter().map(|cluster| cluster.iter().map(name).collect()).collect(),
         has_cold_part: draft.cold().next().is_some(),
         weight: graph.nodes.iter().fold(0, |sum, node| sum.saturating_add(node.count)),
+        forecast: Forecast::new(graph, shape, clusters),
     }
 }

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::Forecast;
 use crate::binary::{BlockId, FunctionIndex};
 
 /// A layout for one binary.
@@ -28,6 +29,8 @@ pub struct FunctionLayout {
     pub has_cold_part: bool,
     /// How many blocks of it ran in all.
     pub weight: u64,
+    /// How it will run.
+    pub forecast: Forecast,
 }
 
 /// A block in a cluster.
