@@ -1,6 +1,7 @@
 //! The commands: arguments in, library calls, messages out.
 
 mod inspect;
+mod job;
 mod layout;
 mod progress;
 pub mod propeller;

@@ -8,7 +8,12 @@ use crate::profile::Profile;
 
 impl Job {
     /// Makes the one pair of files of a build.
-    pub(super) fn lay_out(&self, build: &[(&Binary, Profile)], samples: u64, phases: &mut Phases) -> Files {
+    pub(super) fn lay_out(
+        &self,
+        build: &[(&Binary, Profile)],
+        samples: u64,
+        phases: &mut Phases,
+    ) -> (Files, Vec<Layout>) {
         let oldest = build
             .iter()
             .map(|(binary, _)| binary.compiler)
@@ -42,7 +47,7 @@ impl Job {
         let may_pack = |binary: &Binary| binary.architecture() == Architecture::X86_64 && !binary.is_kernel_code();
         let pack_functions = outputs.iter().all(|output| may_pack(output.binary))
             && layouts.iter().any(|layout| !layout.stats.fits_cache);
-        Files { clusters, order, compiler, pack_functions, binaries: stats.collect() }
+        (Files { clusters, order, compiler, pack_functions, binaries: stats.collect() }, layouts)
     }
 }
 

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 pub(crate) use outcome::path_as_text;
-pub use outcome::{BinaryStats, Files, Outcome, Phases};
+pub use outcome::{BinaryStats, Files, Outcome, Phases, Subject};
 
 use crate::binary::Binary;
 use crate::layout;
@@ -45,13 +45,22 @@ impl Job {
 
     /// Runs the job. `progress` is told the recording being read, how many of its bytes are done, and how many it has.
     pub fn run(&self, progress: &(dyn Fn(&Path, u64, u64) + Sync)) -> Result<Outcome> {
+        Ok(self.study(progress)?.0)
+    }
+
+    /// Runs the job, and keeps what its files were made from, in the order of their binaries.
+    pub fn study(&self, progress: &(dyn Fn(&Path, u64, u64) + Sync)) -> Result<(Outcome, Vec<Subject>)> {
         let mut phases = Phases::default();
         let binaries = phases.time("binaries", || self.open_binaries())?;
         let (mut samples, is_verified) = phases.time("recordings", || self.read_recordings(&binaries, progress))?;
         let profiles = phases.time("profile", || self.profile(&binaries, &mut samples, is_verified))?;
         let profiled: Vec<(&Binary, Profile)> = binaries.iter().zip(profiles).collect();
         let builds = profiled.chunks(if self.combine { profiled.len() } else { 1 });
-        let files = builds.map(|build| self.lay_out(build, samples.stats().independent, &mut phases)).collect();
-        Ok(Outcome { files, samples: samples.stats(), cut_short: samples.cut_short, phases })
+        let (files, layouts): (_, Vec<_>) =
+            builds.map(|build| self.lay_out(build, samples.stats().independent, &mut phases)).unzip();
+        let profiles: Vec<_> = profiled.into_iter().map(|(_, profile)| profile).collect();
+        let subjects = (binaries.into_iter().zip(profiles).zip(layouts.into_iter().flatten()))
+            .map(|((binary, profile), layout)| Subject { binary, profile, layout });
+        Ok((Outcome { files, samples: samples.stats(), cut_short: samples.cut_short, phases }, subjects.collect()))
     }
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use crate::binary::Compiler;
+use crate::binary::{Binary, Compiler};
 use crate::{layout, profile, samples};
 
 /// One pair of files, and the binaries that it is for.
@@ -47,6 +47,16 @@ pub struct Outcome {
     pub cut_short: Vec<PathBuf>,
     /// How long each pass took.
     pub phases: Phases,
+}
+
+/// A binary with all that was worked out about it.
+pub struct Subject {
+    /// The binary.
+    pub binary: Binary,
+    /// How it ran.
+    pub profile: profile::Profile,
+    /// Its new layout, with a function for each graph of the profile.
+    pub layout: layout::Layout,
 }
 
 /// The time of each pass, in order.

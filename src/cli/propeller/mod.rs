@@ -6,7 +6,7 @@ use std::fs;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::layout;
+use super::{job, layout};
 
 pub(super) const CREATE_LLVM_PROF: &str = "create_llvm_prof";
 pub(super) const CREATE_LLVM_PROF_HELP: &str = "Example:\n  create_llvm_prof --format=propeller --binary=vmlinux --profile=perf.data \
@@ -76,19 +76,20 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn create_llvm_prof(arguments: Arguments) -> Result<layout::Arguments> {
-    let mut layout = layout::Arguments { binary: "a.out".into(), recordings: vec!["perf.data".into()], ..defaults() };
+    let mut layout = defaults();
+    (layout.job.binary, layout.job.recordings) = ("a.out".into(), vec!["perf.data".into()]);
     let mut is_propeller = false;
     for (name, value) in flags(arguments.flags)? {
         let mut apply = || {
             match (&name[..], &value[..]) {
                 ("format", "propeller") => is_propeller = true,
-                ("binary", _) => layout.binary = value.clone().into(),
-                ("profile", _) => layout.recordings = recordings(&value, ';')?,
+                ("binary", _) => layout.job.binary = value.clone().into(),
+                ("profile", _) => layout.job.recordings = recordings(&value, ';')?,
                 ("profiler", "perf" | "perf_spe") | ("alsologtostderr", _) => {}
                 ("out" | "gcov", _) => layout.clusters = Some(value.clone().into()),
                 ("propeller_symorder", _) => layout.order = Some(value.clone().into()),
-                ("propeller_split_only", _) => layout.no_block_order = switch(&value)?,
-                ("propeller_layout_only", _) => layout.no_splitting = switch(&value)?,
+                ("propeller_split_only", _) => layout.job.no_block_order = switch(&value)?,
+                ("propeller_layout_only", _) => layout.job.no_splitting = switch(&value)?,
                 ("prof_sym_list", _) if !switch(&value)? => {}
                 _ => set(&mut layout, OLDER_FLAGS.iter().find(|flag| flag.0 == name).context(UNSUPPORTED)?.1, &value)?,
             }
@@ -98,7 +99,7 @@ pub(super) fn create_llvm_prof(arguments: Arguments) -> Result<layout::Arguments
     }
     ensure!(is_propeller, "hotblocks writes only Propeller's files; add --format=propeller");
     ensure!(
-        !(layout.no_block_order && layout.no_splitting),
+        !(layout.job.no_block_order && layout.job.no_splitting),
         "--propeller_split_only and --propeller_layout_only exclude each other; leave one out"
     );
     ensure!(
@@ -113,8 +114,8 @@ pub(super) fn generate_propeller_profiles(arguments: Arguments) -> Result<layout
     for (name, value) in flags(arguments.flags)? {
         let mut apply = || {
             match (&name[..], &value[..]) {
-                ("binary", _) => layout.binary = value.clone().into(),
-                ("profile", _) => layout.recordings.extend(recordings(&value, ',')?),
+                ("binary", _) => layout.job.binary = value.clone().into(),
+                ("profile", _) => layout.job.recordings.extend(recordings(&value, ',')?),
                 ("profile_type", _) => set(&mut layout, "input_profiles.type", &value)?,
                 ("cc_profile", _) => layout.clusters = Some(value.clone().into()),
                 ("ld_profile", _) => layout.order = Some(value.clone().into()),
@@ -134,7 +135,7 @@ pub(super) fn generate_propeller_profiles(arguments: Arguments) -> Result<layout
         })?;
     }
     ensure!(
-        !layout.binary.as_os_str().is_empty() && !layout.recordings.is_empty(),
+        !layout.job.binary.as_os_str().is_empty() && !layout.job.recordings.is_empty(),
         "name the inputs with --binary and --profile"
     );
     ensure!(layout.clusters.is_some() && layout.order.is_some(), "name the outputs with --cc_profile and --ld_profile");
@@ -145,29 +146,30 @@ const UNSUPPORTED: &str = "hotblocks cannot honour this; leave it out";
 
 /// Those tools neither clone nor lay out across functions unless asked.
 fn defaults() -> layout::Arguments {
-    layout::Arguments { no_cloning: true, no_pieces: true, ..Default::default() }
+    let job = job::Arguments { no_cloning: true, no_pieces: true, ..Default::default() };
+    layout::Arguments { job, ..Default::default() }
 }
 
 /// Applies one field of `PropellerOptions`.
 fn set(layout: &mut layout::Arguments, option: &str, value: &str) -> Result<()> {
     match (option, value) {
-        ("binary_name", _) => layout.binary = value.into(),
+        ("binary_name", _) => layout.job.binary = value.into(),
         ("cluster_out_name", _) => layout.clusters = Some(value.into()),
         ("symbol_order_out_name", _) => layout.order = Some(value.into()),
-        ("input_profiles.name", _) => layout.recordings.push(value.into()),
+        ("input_profiles.name", _) => layout.job.recordings.push(value.into()),
         // The format is told from the contents.
         ("input_profiles.type", "PERF_LBR" | "PERF_SPE" | "FREQUENCIES_PROTO") => {}
-        ("profiled_binary_name", _) => layout.recorded_as = (!value.is_empty()).then(|| value.into()),
-        ("ignore_build_id", _) => layout.ignore_build_id = switch(value)?,
+        ("profiled_binary_name", _) => layout.job.recorded_as = (!value.is_empty()).then(|| value.into()),
+        ("ignore_build_id", _) => layout.job.ignore_build_id = switch(value)?,
         // Units are named wherever they are needed, and functions in other sections are laid out but never split.
         ("output_module_name" | "filter_non_text_functions", _) => _ = switch(value)?,
-        ("cluster_out_version", "VERSION_0" | "1") => layout.llvm_version = Some(16),
+        ("cluster_out_version", "VERSION_0" | "1") => layout.job.llvm_version = Some(16),
         ("cluster_out_version", "VERSION_1" | "LATEST" | "2") => {}
-        ("code_layout_params.split_functions", _) => layout.no_splitting = !switch(value)?,
-        ("code_layout_params.reorder_hot_blocks", _) => layout.no_block_order = !switch(value)?,
-        ("code_layout_params.call_chain_clustering", _) => layout.no_function_order = !switch(value)?,
-        ("code_layout_params.inter_function_reordering", _) => layout.no_pieces = !switch(value)?,
-        ("path_profile_options.enable_cloning", _) => layout.no_cloning = !switch(value)?,
+        ("code_layout_params.split_functions", _) => layout.job.no_splitting = !switch(value)?,
+        ("code_layout_params.reorder_hot_blocks", _) => layout.job.no_block_order = !switch(value)?,
+        ("code_layout_params.call_chain_clustering", _) => layout.job.no_function_order = !switch(value)?,
+        ("code_layout_params.inter_function_reordering", _) => layout.job.no_pieces = !switch(value)?,
+        ("path_profile_options.enable_cloning", _) => layout.job.no_cloning = !switch(value)?,
         _ => {
             let default = FIXED.iter().find(|fixed| fixed.0 == option).context(UNSUPPORTED)?.1;
             ensure!(

@@ -1,0 +1,102 @@
+//! The arguments of every command that works out a layout.
+
+use std::num::NonZero;
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::progress::Bar;
+use crate::job::{Job, Outcome, Subject};
+use crate::layout::{self, Effort};
+
+#[derive(clap::Args, Default)]
+#[group(skip)]
+pub struct Arguments {
+    /// The binary that was profiled, built with -fbasic-block-address-map
+    pub binary: PathBuf,
+    /// Its recordings, in any format, or - for standard input. Several add up
+    #[arg(value_name = "PROFILE", default_value = "perf.data")]
+    pub recordings: Vec<PathBuf>,
+
+    /// Another binary to lay out from the same recordings, such as a library. May repeat
+    #[arg(long = "binary", value_name = "FILE", help_heading = "Binaries")]
+    pub more_binaries: Vec<PathBuf>,
+    /// Write one pair of files for all the binaries, not a pair for each
+    #[arg(long, help_heading = "Binaries")]
+    pub combine: bool,
+    /// The debug file of a stripped binary. May repeat
+    #[arg(long = "debug-file", value_name = "FILE", help_heading = "Binaries")]
+    pub debug_files: Vec<PathBuf>,
+    /// The binary's file name or full path in a recording that has no build ids
+    #[arg(long, value_name = "NAME", help_heading = "Binaries")]
+    pub recorded_as: Option<PathBuf>,
+    /// Find the binary by name even where the build ids differ. Its code must still fit the samples
+    #[arg(long, help_heading = "Binaries")]
+    pub ignore_build_id: bool,
+
+    /// How much time to spend
+    #[arg(long, value_enum, default_value_t, help_heading = "Layout")]
+    pub effort: Effort,
+    /// Use the counts as sampled, without making them consistent. Nothing is cloned then
+    #[arg(long, help_heading = "Layout")]
+    pub no_repair: bool,
+    /// Clone no paths
+    #[arg(long, help_heading = "Layout")]
+    pub no_cloning: bool,
+    /// Keep the hot code of each function in one piece
+    #[arg(long, help_heading = "Layout")]
+    pub no_pieces: bool,
+    /// Keep each function whole, with its cold blocks at its end
+    #[arg(long, help_heading = "Layout")]
+    pub no_splitting: bool,
+    /// Keep the compiler's order of the hot blocks
+    #[arg(long, help_heading = "Layout")]
+    pub no_block_order: bool,
+    /// Order functions by heat alone, not by which run together
+    #[arg(long, help_heading = "Layout")]
+    pub no_function_order: bool,
+    /// Write for this major version of LLVM, not for the one that built the binary
+    #[arg(long, value_name = "N", help_heading = "Layout", value_parser = clap::value_parser!(u32).range(12..))]
+    pub llvm_version: Option<u32>,
+
+    /// How many threads to use [default: one for each core]
+    #[arg(long, value_name = "N")]
+    pub threads: Option<NonZero<u8>>,
+}
+
+impl Arguments {
+    /// Runs the job, with a progress bar unless it `is_quiet`.
+    pub fn study(&self, is_quiet: bool) -> Result<(Outcome, Vec<Subject>)> {
+        let threads = self.threads.map_or(0, |threads| threads.get().into());
+        rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread().build_global()?;
+        let bar = Bar::new(is_quiet);
+        self.job().study(&|recording, done, total| bar.update(recording, done, total))
+    }
+
+    /// The files that are read, which no output may replace.
+    pub fn inputs(&self) -> Vec<PathBuf> {
+        let job = self.job();
+        [job.binaries, job.recordings, job.debug_files].concat()
+    }
+
+    fn job(&self) -> Job {
+        Job {
+            binaries: std::iter::once(&self.binary).chain(&self.more_binaries).cloned().collect(),
+            recordings: self.recordings.clone(),
+            debug_files: self.debug_files.clone(),
+            recorded_as: self.recorded_as.clone(),
+            ignore_build_id: self.ignore_build_id,
+            combine: self.combine,
+            llvm_version: self.llvm_version,
+            no_repair: self.no_repair,
+            layout: layout::Options {
+                effort: self.effort,
+                reorder_blocks: !self.no_block_order,
+                split_functions: !self.no_splitting,
+                reorder_functions: !self.no_function_order,
+                clone_paths: !self.no_cloning,
+                place_pieces: !self.no_pieces,
+            },
+        }
+    }
+}
