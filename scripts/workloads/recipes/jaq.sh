@@ -1,7 +1,10 @@
 crate=source/vendor/jaq
 
 compile_program() {
-  unpack_crate jaq 3.1.2 --no-default-features
+  case $program in
+    jaq) unpack_crate jaq 3.1.2 --no-default-features ;;
+    jaq-old) unpack_crate jaq 3.0.0 --no-default-features ;;
+  esac
   (cd "$crate" && cargo fetch --locked)
   write_orders 200
 }
