@@ -24,6 +24,8 @@ pub struct Body {
 pub struct Part {
     /// Its first byte.
     pub start: LinkAddress,
+    /// The bytes of the parts before it.
+    pub offset: u32,
     /// Its machine code.
     pub code: Vec<u8>,
     /// Its blocks, in the function's list.
@@ -62,7 +64,13 @@ impl Body {
                 body.entry = BlockIndex::new(first);
             }
             body.blocks.extend(&outline.blocks[blocks.clone()]);
-            body.parts.push(Part { start: range.start, code: code(range.clone()), blocks: first..body.blocks.len() });
+            let offset = body.parts.last().map_or(0, |last| last.offset.wrapping_add(last.code.len() as u32));
+            body.parts.push(Part {
+                start: range.start,
+                offset,
+                code: code(range.clone()),
+                blocks: first..body.blocks.len(),
+            });
             let last = &mut body.blocks[first + blocks.len() - 1];
             last.traits.0 &= !Traits::FALLS_THROUGH.0;
             // lld's --optimize-bb-jumps deletes a jump to the part that follows, and leaves the old size in the map.
@@ -84,6 +92,17 @@ impl Body {
     /// The block at `index`.
     pub fn block(&self, index: BlockIndex) -> &Block {
         &self.blocks[index.get()]
+    }
+
+    /// What the compiler says of each block.
+    pub fn traits(&self) -> Vec<Traits> {
+        self.blocks.iter().map(|block| block.traits).collect()
+    }
+
+    /// How far `address` is from the function's first byte, as if its parts had no gaps between them.
+    pub fn offset(&self, address: LinkAddress) -> u32 {
+        let part = &self.parts[self.parts.partition_point(|part| part.start <= address).saturating_sub(1)];
+        part.offset.wrapping_add(address.0.wrapping_sub(part.start.0) as u32)
     }
 
     /// The block that holds the instruction at `address`, or whose padding does. Never an empty one, if there is a choice.

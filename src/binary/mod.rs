@@ -180,7 +180,12 @@ impl Binary {
 
     /// The function's names: its own, its aliases, and those of the functions that the linker folded into it.
     pub fn names(&self, function: FunctionIndex) -> impl Iterator<Item = &[u8]> {
-        self.symbols.at(self.entry(function))
+        self.names_at(self.entry(function))
+    }
+
+    /// The names of the function that starts at `address`, with or without a record in the map.
+    pub fn names_at(&self, address: LinkAddress) -> impl Iterator<Item = &[u8]> {
+        self.symbols.at(address)
     }
 
     /// Whether the function is visible only in its compile unit, so that any other unit may have one of that name.

@@ -25,6 +25,8 @@ pub struct BranchEntry {
 }
 
 impl BranchEntry {
+    /// The flag of a branch that was predicted wrongly.
+    pub const MISPREDICTED: u64 = 1;
     /// The flag of a branch that was predicted correctly.
     pub const PREDICTED: u64 = 1 << 1;
     /// The flag of a transaction's abort.
@@ -39,10 +41,10 @@ impl BranchEntry {
         BranchEntry { from: from.into(), to: to.into(), flags: flags.into() }
     }
 
-    /// A quick test that is true of every wrong-path entry and every interrupt, and of few others.
+    /// A quick test that is true of every misprediction, wrong-path entry and interrupt, and of few others.
     #[inline]
     pub fn has_rare_flags(&self) -> bool {
-        self.flags.get() & (Self::ABORT | 8 << 20 | Self::WRONG_PATH) != 0
+        self.flags.get() & (Self::MISPREDICTED | Self::ABORT | 8 << 20 | Self::WRONG_PATH) != 0
     }
 
     /// Whether the branch ran only speculatively.

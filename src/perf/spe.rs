@@ -19,6 +19,7 @@ const BRANCH: u8 = 0x4a;
 const CONDITIONAL: u64 = 1;
 const RETIRED: u64 = 1 << 1;
 const NOT_TAKEN: u64 = 1 << 6;
+const MISPREDICTED: u64 = 1 << 7;
 
 /// The longest run whose shape is kept. Neoverse cores write 64 bytes.
 const WINDOW: usize = 128;
@@ -89,6 +90,12 @@ impl Operation {
     #[inline]
     pub fn address(&self) -> Option<RuntimeAddress> {
         self.pc.map(full_address)
+    }
+
+    /// Whether the processor had foreseen another outcome.
+    #[inline]
+    pub fn is_mispredicted(&self) -> bool {
+        self.events & MISPREDICTED != 0
     }
 
     /// What the instruction did, if it is a branch that retired.

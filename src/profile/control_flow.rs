@@ -1,6 +1,7 @@
 //! A function's control flow as its code tells it, sampled or not.
 
 use super::graph::{Cloning, Edge, EdgeKind};
+use super::repair::Frame;
 use crate::address::LinkAddress;
 use crate::binary::{Architecture, BlockIndex, Body, Flow, Traits};
 use crate::samples::sum_by_key;
@@ -20,7 +21,7 @@ pub struct ControlFlow {
 }
 
 impl ControlFlow {
-    pub fn decode(body: &Body, seen: Vec<Edge>) -> ControlFlow {
+    pub fn decode(body: &Body, frame: Frame, seen: Vec<Edge>) -> ControlFlow {
         let has_pads = body.blocks.iter().any(|block| block.has(Traits::LANDING_PAD));
         let cloning = body.blocks.iter().map(|block| {
             // The compiler cannot analyse a conditional tail call, so the jump that it adds after one would stay.
@@ -62,39 +63,37 @@ impl ControlFlow {
                 }
             }
         }
-        for (index, block) in (0..).zip(&body.blocks) {
-            let (from, to) = (BlockIndex(index), BlockIndex(index + 1));
-            flow.edges.extend(block.has(Traits::FALLS_THROUGH).then_some(Edge {
-                from,
-                to,
-                kind: EdgeKind::Fallthrough,
-                count: 0,
-            }));
-            // A jump to the address of an empty block may be meant for the next one, so its edge is not certain.
-            if block.size == 0 {
-                flow.cloning.iter_mut().skip(from.get()).take(2).for_each(|cloning| cloning.can_copy = false);
-            }
+        // A jump to the address of an empty block may be meant for the next one, so its edge is not certain.
+        for (index, _) in body.blocks.iter().enumerate().filter(|(_, block)| block.size == 0) {
+            flow.cloning.iter_mut().skip(index).take(2).for_each(|cloning| cloning.can_copy = false);
         }
-        flow.guess_cases(body, &switches);
-        sum_by_key(&mut flow.edges, Edge::key, |edge| &mut edge.count);
+        complete(&mut flow.edges, frame, &switches);
         flow
     }
+}
 
-    fn guess_cases(&mut self, body: &Body, switches: &[BlockIndex]) {
-        if switches.is_empty() {
-            return;
-        }
-        let mut is_reached: Vec<bool> = body.blocks.iter().map(|block| block.has(Traits::LANDING_PAD)).collect();
-        is_reached[body.entry.get()] = true;
-        self.edges.iter().filter(|edge| edge.from != edge.to).for_each(|edge| is_reached[edge.to.get()] = true);
-        let cases: Vec<BlockIndex> =
-            (0..is_reached.len()).filter(|&index| !is_reached[index]).map(BlockIndex::new).collect();
-        let allowed = (GUESSED_EDGES_PER_BLOCK * body.blocks.len() / cases.len().max(1)).min(switches.len());
-        for to in cases {
-            // A case mostly follows its switch, so the nearest ones before it come first.
-            let (before, after) = switches.split_at(switches.partition_point(|&switch| switch < to));
-            let sources = before.iter().rev().chain(after).take(allowed);
-            self.edges.extend(sources.map(|&from| Edge { from, to, kind: EdgeKind::Indirect, count: 0 }));
-        }
+/// Adds the fallthroughs to a function's jumps, and the likely cases of its `switches`, and sorts them all.
+pub fn complete(edges: &mut Vec<Edge>, frame: Frame, switches: &[BlockIndex]) {
+    let falling = (0..).zip(frame.traits).filter(|(_, traits)| traits.has(Traits::FALLS_THROUGH));
+    let fall = |from| Edge { from: BlockIndex(from), to: BlockIndex(from + 1), kind: EdgeKind::Fallthrough, count: 0 };
+    edges.extend(falling.map(|(from, _)| fall(from)));
+    if !switches.is_empty() {
+        guess_cases(edges, frame, switches);
+    }
+    sum_by_key(edges, Edge::key, |edge| &mut edge.count);
+}
+
+fn guess_cases(edges: &mut Vec<Edge>, frame: Frame, switches: &[BlockIndex]) {
+    let mut is_reached: Vec<bool> = frame.traits.iter().map(|traits| traits.has(Traits::LANDING_PAD)).collect();
+    is_reached[frame.entry.get()] = true;
+    edges.iter().filter(|edge| edge.from != edge.to).for_each(|edge| is_reached[edge.to.get()] = true);
+    let cases: Vec<BlockIndex> =
+        (0..is_reached.len()).filter(|&index| !is_reached[index]).map(BlockIndex::new).collect();
+    let allowed = (GUESSED_EDGES_PER_BLOCK * is_reached.len() / cases.len().max(1)).min(switches.len());
+    for to in cases {
+        // A case mostly follows its switch, so the nearest ones before it come first.
+        let (before, after) = switches.split_at(switches.partition_point(|&switch| switch < to));
+        let sources = before.iter().rev().chain(after).take(allowed);
+        edges.extend(sources.map(|&from| Edge { from, to, kind: EdgeKind::Indirect, count: 0 }));
     }
 }

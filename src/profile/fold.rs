@@ -49,6 +49,7 @@ pub fn fold(graph: &mut Graph, body: &Body) -> Option<Vec<BlockIndex>> {
         *edge = Edge { from: renumbered[edge.from.get()], to: renumbered[edge.to.get()], kind, count: edge.count };
     }
     sum_by_key(&mut graph.edges, Edge::key, |edge| &mut edge.count);
+    graph.runs.clear();
     (graph.nodes, graph.entry) = (nodes, renumbered[graph.entry.get()]);
     Some(renumbered)
 }

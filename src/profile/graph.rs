@@ -27,7 +27,7 @@ pub struct Cloning {
 }
 
 /// Blocks that ran in a row, from one taken branch to the next. They show how a block's way out depends on its way in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Run {
     /// The block that it starts in.
     pub first: BlockIndex,
@@ -113,6 +113,12 @@ pub struct Transfer {
     pub kind: TransferKind,
     /// How often it was taken.
     pub count: u64,
+}
+
+impl Run {
+    pub(super) fn key(&self) -> (BlockIndex, bool, BlockIndex, Option<BlockIndex>) {
+        (self.first, self.is_resumed, self.last, self.next)
+    }
 }
 
 impl Edge {

@@ -2,18 +2,17 @@
 
 mod circulation;
 mod control_flow;
-mod evidence;
 mod fold;
-mod frequencies;
 mod function;
 mod graph;
-mod observed;
 mod repair;
+mod sampled;
 mod smoothing;
 mod stats;
 
 pub use graph::{Cloning, Edge, EdgeKind, Graph, Node, Run, Site, Transfer, TransferKind};
 use rayon::prelude::*;
+pub use sampled::{Balance, Branch, Sampled, Seen, SiteKind, Tally, Target};
 pub use stats::{BranchDrop, Stats};
 
 use self::function::Weighed;
@@ -42,6 +41,8 @@ pub struct Profile {
     pub graphs: Vec<Graph>,
     /// The branches between them, by source.
     pub transfers: Vec<Transfer>,
+    /// The counts before repair, with the branch sites. Their runs have moved into the graphs.
+    pub sampled: Sampled,
     /// What became of the branches.
     pub stats: Stats,
 }
@@ -49,29 +50,35 @@ pub struct Profile {
 impl Profile {
     /// Weighs the functions that `counts` touch, in parallel.
     pub fn new(binary: &Binary, counts: &Counts, options: &Options) -> Profile {
-        let mut stats = Stats::default();
-        let arrivals = evidence::arrivals(binary, counts);
-        let shares = evidence::shares(binary, counts, &arrivals, &mut stats);
-        let by_function = shares.par_chunk_by(|left, right| left.0 == right.0);
-        let mut functions: Vec<Weighed> = by_function.map(|shares| function::weigh(binary, shares, options)).collect();
-        functions.iter().for_each(|function| stats.add(&function.stats));
-        functions.retain(|function| function.graph.nodes.iter().any(|node| node.count > 0));
+        Profile::weigh(binary, Sampled::new(binary, counts), options)
+    }
+
+    /// Weighs the sampled functions, in parallel.
+    pub fn weigh(binary: &Binary, mut sampled: Sampled, options: &Options) -> Profile {
+        let all = sampled.functions.par_iter_mut();
+        let mut functions: Vec<(Weighed, &Tally)> =
+            all.map(|(function, tally)| (function::weigh(binary, *function, tally, options), &*tally)).collect();
+        functions.retain(|(function, _)| function.graph.nodes.iter().any(|node| node.count > 0));
         let transfers =
             (0..functions.len()).into_par_iter().flat_map_iter(|index| transfers(binary, &functions, index)).collect();
-        Profile { graphs: functions.into_iter().map(|function| function.graph).collect(), transfers, stats }
+        let graphs = functions.into_iter().map(|(function, _)| function.graph).collect();
+        Profile { graphs, transfers, stats: Stats::of(&sampled), sampled }
     }
 }
 
 /// Joins the branches that leave one function to the blocks that they land in.
-fn transfers(binary: &Binary, functions: &[Weighed], index: usize) -> Vec<Transfer> {
-    let joined = functions[index].departures.iter().filter_map(|departure| {
-        let target = functions
-            .binary_search_by_key(&binary.function_at(departure.to)?, |function| function.graph.function)
-            .ok()?;
-        let landings = &functions[target].landings;
-        let (_, block) = landings[landings.binary_search_by_key(&departure.to, |landing| landing.0).ok()?];
-        let (from, to) = (Site { graph: index as u32, block: departure.block }, Site { graph: target as u32, block });
-        Some(Transfer { from, to, kind: departure.kind, count: departure.count })
+fn transfers(binary: &Binary, functions: &[(Weighed, &Tally)], index: usize) -> Vec<Transfer> {
+    let (own, tally) = &functions[index];
+    let sampled = tally.branches.iter().filter_map(|one| Some((one.block, one.target, one.transfer()?, one.count)));
+    let inferred = own.inferred_calls.iter().filter(|&&(_, _, count)| count > 0);
+    let inferred = inferred.map(|&(block, to, count)| (block, Target::Entry(to), TransferKind::Call, count));
+    let joined = sampled.chain(inferred).filter_map(|(block, target, kind, count)| {
+        let entry = target.function()?;
+        let graph = functions.binary_search_by_key(&entry, |(other, _)| binary.entry(other.graph.function)).ok()?;
+        let other = &functions[graph].0;
+        let landing = if let Target::Inside(_, block) = target { other.node(block) } else { other.graph.entry };
+        let from = Site { graph: index as u32, block: own.node(block) };
+        Some(Transfer { from, to: Site { graph: graph as u32, block: landing }, kind, count })
     });
     let mut transfers = joined.collect();
     sum_by_key(&mut transfers, |transfer| (transfer.from, transfer.to, transfer.kind), |transfer| &mut transfer.count);

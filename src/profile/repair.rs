@@ -5,9 +5,9 @@
 
 use super::circulation::{self, Arc, HUB};
 use super::graph::{Edge, EdgeKind};
-use super::observed::Seen;
+use super::sampled::{Passage, Seen};
 use super::smoothing::smooth;
-use crate::binary::{Body, Traits};
+use crate::binary::{BlockIndex, Traits};
 
 const ONE_SAMPLE: f64 = 1024.0;
 const UNSEEN_FALLTHROUGH: u32 = 2 << 10;
@@ -19,8 +19,15 @@ const LAST_RESORT: u32 = 1 << 24;
 /// Plain samples are spread over a block's instructions, so their counts are scaled up to stay whole numbers.
 pub const POINT_SCALE: u64 = 64;
 
+/// What the compiler says of each block of a function, and which is its entry.
+#[derive(Clone, Copy)]
+pub struct Frame<'a> {
+    pub traits: &'a [Traits],
+    pub entry: BlockIndex,
+}
+
 /// Repairs counts that were measured on edges, and returns the blocks' counts.
-pub fn from_edges(body: &Body, edges: &mut [Edge], seen: &[Seen]) -> Vec<u64> {
+pub fn from_edges(frame: Frame, edges: &mut [Edge], seen: &[Passage]) -> Vec<u64> {
     let measured = |from, to, flow: u64, unseen_cost| {
         let cost = if flow == 0 { unseen_cost } else { (ONE_SAMPLE / (flow as f64).sqrt()).ceil() as u32 };
         Arc { from, to, flow, floor: flow.div_ceil(2), cost }
@@ -32,7 +39,7 @@ pub fn from_edges(body: &Body, edges: &mut [Edge], seen: &[Seen]) -> Vec<u64> {
     let mut arcs: Vec<Arc> = arcs.collect();
     let mut counts = vec![0; seen.len()];
     edges.iter().for_each(|edge| [edge.from, edge.to].into_iter().for_each(|end| counts[end.get()] += edge.count));
-    for (index, (seen, [entry, exit])) in seen.iter().zip(gates(body, edges)).enumerate() {
+    for (index, (seen, [entry, exit])) in seen.iter().zip(gates(frame, edges)).enumerate() {
         let node = index as u32 + 1;
         arcs.extend(
             entry.or((seen.entries > 0).then_some(UNUSUAL)).map(|cost| measured(HUB, node, seen.entries, cost)),
@@ -53,7 +60,9 @@ pub fn from_edges(body: &Body, edges: &mut [Edge], seen: &[Seen]) -> Vec<u64> {
 }
 
 /// Infers the counts of edges from the plain samples in each block, and returns the blocks' counts.
-pub fn from_points(body: &Body, edges: &mut [Edge], samples: &[u64], lengths: &[u32]) -> Vec<u64> {
+pub fn from_points(frame: Frame, edges: &mut [Edge], seen: &[Seen], lengths: &[u32]) -> Vec<u64> {
+    let mut samples = vec![0; lengths.len()];
+    seen.iter().for_each(|seen| samples[seen.block.get()] = seen.points);
     // Each block is an arc from its own way in to its own way out, since here it is the blocks that were measured.
     let (inlet, outlet) = (|block: u32| 2 * block + 1, |block: u32| 2 * block + 2);
     let free = |from, to, cost| Arc { from, to, flow: 0, floor: 0, cost };
@@ -68,7 +77,7 @@ pub fn from_points(body: &Body, edges: &mut [Edge], samples: &[u64], lengths: &[
             .iter()
             .map(|edge| free(outlet(edge.from.0), inlet(edge.to.0), 1 + u32::from(edge.kind != EdgeKind::Fallthrough))),
     );
-    for (block, [entry, exit]) in (0..).zip(gates(body, edges)) {
+    for (block, [entry, exit]) in (0..).zip(gates(frame, edges)) {
         let beyond_usual = |cost: u32| cost - UNSEEN_FALLTHROUGH;
         arcs.extend(entry.map(|cost| free(HUB, inlet(block), beyond_usual(cost))));
         arcs.extend(exit.map(|cost| free(outlet(block), HUB, beyond_usual(cost))));
@@ -80,14 +89,14 @@ pub fn from_points(body: &Body, edges: &mut [Edge], samples: &[u64], lengths: &[
 
 /// For each block, the cost of entering it from outside the function and of leaving from it, where that can be.
 /// Every block can then be reached from outside, and has a way out.
-fn gates(body: &Body, edges: &[Edge]) -> Vec<[Option<u32>; 2]> {
+fn gates(frame: Frame, edges: &[Edge]) -> Vec<[Option<u32>; 2]> {
     let mut gates: Vec<_> =
-        body.blocks.iter().map(|block| [block.has(Traits::LANDING_PAD).then_some(UNUSUAL), Some(UNUSUAL)]).collect();
+        frame.traits.iter().map(|block| [block.has(Traits::LANDING_PAD).then_some(UNUSUAL), Some(UNUSUAL)]).collect();
     edges.iter().for_each(|edge| gates[edge.from.get()][1] = None);
-    gates[body.entry.get()][0] = Some(UNSEEN_FALLTHROUGH);
+    gates[frame.entry.get()][0] = Some(UNSEEN_FALLTHROUGH);
     for (gate, _) in gates
         .iter_mut()
-        .zip(&body.blocks)
+        .zip(frame.traits)
         .filter(|(_, block)| block.has(Traits::RETURNS) || block.has(Traits::TAIL_CALL))
     {
         gate[1] = Some(UNSEEN_FALLTHROUGH);

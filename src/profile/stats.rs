@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::{Sampled, TransferKind};
 use crate::samples::Dropped;
 
 /// Why a branch, a run or a plain sample in the binary was left out.
@@ -47,12 +48,20 @@ impl Stats {
         }
     }
 
-    pub(super) fn add(&mut self, other: &Stats) {
-        self.jumps += other.jumps;
-        self.calls += other.calls;
-        self.tail_calls += other.tail_calls;
-        self.returns += other.returns;
-        self.plain_samples += other.plain_samples;
-        self.dropped.merge(&other.dropped);
+    /// The totals of what was sampled.
+    pub fn of(sampled: &Sampled) -> Stats {
+        let mut stats = Stats { dropped: sampled.dropped.clone(), ..Stats::default() };
+        for (_, tally) in &sampled.functions {
+            stats.plain_samples += tally.blocks.iter().map(|seen| seen.points).sum::<u64>();
+            for branch in &tally.branches {
+                *match branch.transfer() {
+                    None => &mut stats.jumps,
+                    Some(TransferKind::Call) => &mut stats.calls,
+                    Some(TransferKind::TailCall) => &mut stats.tail_calls,
+                    Some(TransferKind::Return) => &mut stats.returns,
+                } += branch.count;
+            }
+        }
+        stats
     }
 }

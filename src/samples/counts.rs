@@ -52,13 +52,26 @@ pub struct Frequency {
     pub count: u64,
 }
 
-/// The three kinds of evidence. Each list is sorted, by the source of the branch where it has one, with no repeats.
+/// How often the processor had not foreseen that a branch would be taken, or where it would go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Misprediction {
+    /// The branch instruction.
+    pub from: Place,
+    /// Its target.
+    pub to: Place,
+    /// How often this was seen.
+    pub count: u64,
+}
+
+/// The kinds of evidence. Each list is sorted, by the source of the branch where it has one, with no repeats.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Counts {
     /// From branch stacks.
     pub traces: Vec<Trace>,
     /// From single branches.
     pub frequencies: Vec<Frequency>,
+    /// From either, where they say.
+    pub mispredictions: Vec<Misprediction>,
     /// From plain samples: where the program was, and how often.
     pub points: Vec<(LinkAddress, u64)>,
 }
@@ -82,6 +95,7 @@ impl Counts {
         }
         self.traces.extend(other.traces);
         self.frequencies.extend(other.frequencies);
+        self.mispredictions.extend(other.mispredictions);
         self.points.extend(other.points);
         self.normalize();
     }
@@ -90,17 +104,23 @@ impl Counts {
     pub fn normalize(&mut self) {
         sum_by_key(&mut self.traces, |trace| (trace.from, trace.to, trace.start), |trace| &mut trace.count);
         sum_by_key(&mut self.frequencies, |branch| (branch.from, branch.to), |branch| &mut branch.count);
+        sum_by_key(&mut self.mispredictions, |miss| (miss.from, miss.to), |miss| &mut miss.count);
         sum_by_key(&mut self.points, |point| point.0, |point| &mut point.1);
     }
 }
 
 /// Sorts `items` by `key`, and merges those with equal keys into one that has the sum of their counts.
 pub fn sum_by_key<T, K: Ord>(items: &mut Vec<T>, key: impl Fn(&T) -> K, count: impl Fn(&mut T) -> &mut u64) {
+    fold_by_key(items, key, |kept, item| *count(kept) = count(kept).saturating_add(*count(item)));
+}
+
+/// Sorts `items` by `key`, and folds each that has the key of an earlier one into that.
+pub fn fold_by_key<T, K: Ord>(items: &mut Vec<T>, key: impl Fn(&T) -> K, fold: impl Fn(&mut T, &mut T)) {
     items.sort_by_key(&key);
     items.dedup_by(|item, kept| {
         let is_repeat = key(item) == key(kept);
         if is_repeat {
-            *count(kept) = count(kept).saturating_add(*count(item));
+            fold(kept, item);
         }
         is_repeat
     });

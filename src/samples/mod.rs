@@ -15,7 +15,7 @@ mod sum;
 mod table;
 mod targets;
 
-pub use counts::{Counts, Dropped, Frequency, Place, Trace, sum_by_key};
+pub use counts::{Counts, Dropped, Frequency, Misprediction, Place, Trace, fold_by_key, sum_by_key};
 pub use inventory::{EventShare, FileShare, Format, Inventory, printable};
 pub use recording::{Finding, Progress, Recording, name};
 pub use stats::{EntryDrop, SampleDrop, Stats};

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::history::History;
 use super::space::{Region, Space};
 use super::stats::{EntryDrop, SampleDrop, Stats};
-use super::table::{Code, FREQUENCY, OUTSIDE, POINT, Table, UNKNOWN};
+use super::table::{Code, FREQUENCY, MISPREDICTED, OUTSIDE, POINT, Table, UNKNOWN};
 use super::targets::{Targets, Window};
 use crate::address::RuntimeAddress;
 use crate::perf::BranchEntry;
@@ -34,6 +34,7 @@ pub struct Totals {
     pub branch_entries: u64,
     pub by_event: Vec<u64>,
     pub by_file: Vec<u64>,
+    pub taken_branches: u64,
     pub used: u64,
     pub plain: u64,
     pub partial: u64,
@@ -50,6 +51,7 @@ impl Totals {
     pub fn add(&mut self, other: &Totals) -> Result<()> {
         self.samples += other.samples;
         self.branch_entries += other.branch_entries;
+        self.taken_branches += other.taken_branches;
         self.used += other.used;
         self.plain += other.plain;
         self.partial += other.partial;
@@ -68,8 +70,13 @@ impl Totals {
     }
 
     pub fn stats(&self) -> Stats {
-        let mut stats =
-            Stats { used: self.used, independent: self.used - self.continued, plain: self.plain, ..Stats::default() };
+        let mut stats = Stats {
+            used: self.used,
+            independent: self.used - self.continued,
+            plain: self.plain,
+            taken_branches: self.taken_branches,
+            ..Stats::default()
+        };
         stats.dropped.add(SampleDrop::OtherCode, self.samples - self.used - self.partial - self.no_branch);
         stats.dropped.add(SampleDrop::PartialStack, self.partial);
         stats.dropped.add(SampleDrop::NoBranch, self.no_branch);
@@ -192,7 +199,7 @@ impl<'a> Sampler<'a> {
 
     /// The sample is one instruction, which has an outcome if it is a branch.
     #[inline]
-    pub fn instruction(&mut self, address: RuntimeAddress, outcome: Option<Outcome>) {
+    pub fn instruction(&mut self, address: RuntimeAddress, outcome: Option<Outcome>, is_mispredicted: bool) {
         let to = match outcome {
             None => return self.tally.totals.no_branch += 1,
             Some(Outcome::NotTaken) => UNKNOWN,
@@ -200,10 +207,17 @@ impl<'a> Sampler<'a> {
         };
         let from = code(&self.windows, address.0);
         self.tally.totals.branch_entries += 1;
+        self.tally.totals.taken_branches += u64::from(to != UNKNOWN && !self.windows.is_empty());
         if from.min(to) < OUTSIDE {
             self.tally.table.count(FREQUENCY, from, to);
+            self.mispredicted(from, to, u64::from(is_mispredicted && to != UNKNOWN));
             self.tally.totals.used += 1;
         }
+    }
+
+    /// A branch that was counted had been mispredicted `count` times.
+    pub fn mispredicted(&mut self, from: Code, to: Code, count: u64) {
+        self.tally.table.add(MISPREDICTED, from, to, count);
     }
 
     /// A trace from a format that holds sums. It counts as that many samples, unless it is only a run.
@@ -213,6 +227,7 @@ impl<'a> Sampler<'a> {
         let samples = if to == UNKNOWN && !matches!(start, POINT | FREQUENCY) { 0 } else { count };
         totals.samples += samples;
         totals.branch_entries += if start == POINT { 0 } else { samples };
+        totals.taken_branches += if to == UNKNOWN { 0 } else { count };
         if from.min(to) < OUTSIDE {
             totals.used += samples;
             totals.plain += if start == POINT { samples } else { 0 };
@@ -241,18 +256,20 @@ fn count_stack(tally: &mut Tally, stack: &[BranchEntry], highest: u64, code: imp
     for entry in stack.iter().rev() {
         // One comparison finds both zeroed entries and kernel addresses.
         let has_odd_address = entry.from.get().wrapping_sub(1).max(entry.to.get().wrapping_sub(1)) >= highest;
-        if (has_odd_address || entry.has_rare_flags())
-            && let Some(reason) = drop_reason(entry, has_odd_address)
-        {
-            dropped[reason as usize] += 1;
-            start = UNKNOWN;
-            continue;
-        }
         let (from, to) = (code(entry.from.get()), code(entry.to.get()));
+        if has_odd_address || entry.has_rare_flags() {
+            if let Some(reason) = drop_reason(entry, has_odd_address) {
+                dropped[reason as usize] += 1;
+                start = UNKNOWN;
+                continue;
+            }
+            tally.table.add(MISPREDICTED, from, to, entry.flags.get() & BranchEntry::MISPREDICTED);
+        }
         outside += u64::from(from.min(to) == OUTSIDE);
         tally.table.count(start, from, to);
         start = to;
     }
+    tally.totals.taken_branches += stack.len() as u64 - dropped.iter().sum::<u64>();
     dropped[EntryDrop::OtherCode as usize] = outside;
     let is_used = dropped.iter().sum::<u64>() < stack.len() as u64;
     if is_used {

@@ -39,19 +39,22 @@ pub struct Stats {
     pub used: u64,
     /// Those of them that were taken apart from each other: the stacks cut from one burst count once.
     pub independent: u64,
+    /// The sampled taken branches of the processes that run the binaries, in whatever code.
+    pub taken_branches: u64,
     /// The other samples.
     pub dropped: Dropped<SampleDrop>,
     /// The entries that were left out of the samples used.
     pub dropped_entries: Dropped<EntryDrop>,
     /// The plain samples among those used.
     #[serde(skip)]
-    pub(super) plain: u64,
+    pub(crate) plain: u64,
 }
 
 impl Stats {
-    pub(super) fn add(&mut self, other: &Stats) {
+    pub(crate) fn add(&mut self, other: &Stats) {
         self.used = self.used.saturating_add(other.used);
         self.independent = self.independent.saturating_add(other.independent);
+        self.taken_branches = self.taken_branches.saturating_add(other.taken_branches);
         self.plain = self.plain.saturating_add(other.plain);
         self.dropped.merge(&other.dropped);
         self.dropped_entries.merge(&other.dropped_entries);

@@ -7,7 +7,9 @@
 pub type Code = u32;
 
 /// The lowest mark: code of no wanted binary.
-pub const OUTSIDE: Code = Code::MAX - 3;
+pub const OUTSIDE: Code = Code::MAX - 4;
+/// As a `start`: a misprediction of a branch that is counted apart.
+pub const MISPREDICTED: Code = Code::MAX - 3;
 /// As a `start`: a single branch.
 pub const FREQUENCY: Code = Code::MAX - 2;
 /// As a `start`: a plain sample.

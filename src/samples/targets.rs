@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use super::counts::{Counts, Frequency, Place, Trace};
+use super::counts::{Counts, Frequency, Misprediction, Place, Trace};
 use super::space::Region;
 use super::table::{self, Code, Slot};
 use crate::address::{BuildId, LinkAddress};
@@ -155,6 +155,7 @@ impl<'a> Targets<'a> {
                     (&mut all[index], [slot.start, slot.from(), slot.to()].map(|code| self.0[index].place(code)));
                 match slot.start {
                     table::POINT => counts.points.extend(from.address().map(|address| (address, count))),
+                    table::MISPREDICTED => counts.mispredictions.push(Misprediction { from, to, count }),
                     table::FREQUENCY => {
                         counts.frequencies.push(Frequency { from, to: (to != Place::UNKNOWN).then_some(to), count })
                     }

@@ -73,7 +73,11 @@ fn perf_script_as_newer_releases_and_other_systems_write_it() {
     let (example, capture) = Example::with_capture();
     let text = example.text(&script(&example, &capture, "-F pid,ip,brstack"));
     assert_has(&text, &["/P/-/-/0/"]);
-    example.assert_same(text.replace("/P/-/-/0/", "/M/-/-/12/COND/NON_SPEC_CORRECT_PATH").as_bytes());
+    example.assert_same(text.replace("/P/-/-/0/", "/P/-/-/12/COND/NON_SPEC_CORRECT_PATH").as_bytes());
+    let missed = example.counts(&example.save(text.replace("/P/-/-/0/", "/M/-/-/12/COND/").as_bytes()));
+    assert_eq!(missed.traces, example.counts("perf.data").traces);
+    let misses: u64 = missed.mispredictions.iter().map(|miss| miss.count).sum();
+    assert_eq!(misses, missed.traces.iter().map(|trace| trace.count).sum::<u64>());
     example.assert_same(format!("\u{feff}{}", text.replace('\n', "\r\n").trim_end()).as_bytes());
     for (flags, reason) in
         [("/P/-/-/0//SPEC_WRONG_PATH", EntryDrop::WrongPath), ("/-/-/-/0/IRQ/-", EntryDrop::Interrupt)]
@@ -129,8 +133,9 @@ fn a_trace_line_is_a_branch_and_a_run() {
     let [a, b, c] = [at + 300, at + 310, at + 320].map(|address| format!("{address:x}"));
     let expected = counts(&format!("B {a} {b} 5 1\nF {b} {c} 2\nF {b} {c} 3\n"));
     assert_eq!(expected.traces.iter().map(|trace| trace.count).collect::<Vec<_>>(), [5, 5]);
-    assert_eq!(counts(&format!("T {a} {b} {c} 5\n")), expected);
-    assert_eq!(counts(&format!("R {a} {b} {c} 5 0\n")), expected);
+    assert_eq!(counts(&format!("T {a} {b} {c} 5 1\n")), expected);
+    assert_eq!(expected.mispredictions.iter().map(|miss| miss.count).collect::<Vec<_>>(), [1]);
+    assert_eq!(counts(&format!("R {a} {b} {c} 5\n")).traces, expected.traces);
     assert_eq!(counts(&format!("T {a} {b} ffffffffffffffff 5\n")), counts(&format!("B {a} {b} 5 0\n")));
     assert_eq!(counts(&format!("B {a} {b} 9000000000 0\nB {a} {b} 1 0\n")).traces[0].count, 9_000_000_001);
     example.write("plain.aggregated", format!("E cycles\nS {a} 7\n"));

@@ -31,8 +31,8 @@ struct Address<'a> {
 }
 
 enum Line<'a> {
-    /// A branch, and perhaps the end of the run after it.
-    Branch(Address<'a>, Address<'a>, Option<Address<'a>>),
+    /// A branch, perhaps the end of the run after it, and its mispredictions.
+    Branch(Address<'a>, Address<'a>, Option<Address<'a>>, u64),
     Run(Address<'a>, Address<'a>),
     Point(Address<'a>),
     Event,
@@ -62,9 +62,10 @@ impl Reader for Aggregated<'_> {
                 bail!("line {number} is not BOLT's pre-aggregated text; expected a line such as `B 4b19 4b40 12 0`");
             };
             match line {
-                Line::Branch(from, to, end) => {
-                    let to = owners.code(to)?;
-                    sampler.summed([UNKNOWN, owners.code(from)?, to], count)?;
+                Line::Branch(from, to, end, mispredicted) => {
+                    let (from, to) = (owners.code(from)?, owners.code(to)?);
+                    sampler.summed([UNKNOWN, from, to], count)?;
+                    sampler.mispredicted(from, to, mispredicted.min(count));
                     // BOLT marks an unknown end with values near -1.
                     if let Some(end) = end.filter(|end| end.value < u64::MAX - 2) {
                         sampler.summed([to, owners.code(end)?, UNKNOWN], count)?;
@@ -87,17 +88,19 @@ impl Reader for Aggregated<'_> {
 fn parse(line: &[u8]) -> Option<(Line<'_>, u64)> {
     let (&letter, rest) = line.split_first()?;
     let mut fields = Fields(rest);
-    let line = match letter {
+    let mut line = match letter {
         b'E' => return fields.advance().map(|()| (Line::Event, 0)),
         b'S' => Line::Point(fields.address()?),
         b'F' | b'f' | b'r' => Line::Run(fields.address()?, fields.address()?),
-        b'B' => Line::Branch(fields.address()?, fields.address()?, None),
-        b'T' | b'R' => Line::Branch(fields.address()?, fields.address()?, Some(fields.address()?)),
+        b'B' => Line::Branch(fields.address()?, fields.address()?, None, 0),
+        b'T' | b'R' => Line::Branch(fields.address()?, fields.address()?, Some(fields.address()?), 0),
         _ => return None,
     };
     let count = fields.count()?;
-    if letter == b'B' || (matches!(letter, b'T' | b'R') && !fields.is_at_end()) {
-        let _mispredicts = fields.count()?;
+    if let Line::Branch(.., mispredicted) = &mut line
+        && (letter == b'B' || !fields.is_at_end())
+    {
+        *mispredicted = fields.count()?;
     }
     fields.is_at_end().then_some((line, count))
 }

@@ -157,6 +157,6 @@ fn count_trace(batch: &Batch, trace: &spe::Trace, sampler: &mut Sampler) -> Resu
             last = (pid.unwrap_or(ANY_PID), operation.tid, times);
         }
         sampler.begin(0, last.0, time, Some(address));
-        sampler.instruction(address, operation.outcome());
+        sampler.instruction(address, operation.outcome(), operation.is_mispredicted());
     })?)
 }

@@ -131,8 +131,9 @@ fn read_entry(mut rest: &[u8]) -> Option<(BranchEntry, &[u8])> {
     };
     let (from, to) = (address()?, address()?);
     let (details, rest) = rest.split_at(word_length(rest));
+    let is_mispredicted = u64::from(matches!(details, [b'M' | b'm', ..]));
     let is_plain = details.iter().skip(2).all(|byte| !byte.is_ascii_alphabetic());
-    Some((BranchEntry::new(from, to, if is_plain { 0 } else { flags(details) }), rest))
+    Some((BranchEntry::new(from, to, is_mispredicted | if is_plain { 0 } else { flags(details) }), rest))
 }
 
 fn flags(details: &[u8]) -> u64 {

@@ -1,9 +1,9 @@
 //! Deals a binary's counts out to its functions, so that each can be worked on by itself.
 
-use super::stats::{BranchDrop, Stats};
 use crate::address::LinkAddress;
 use crate::binary::{Binary, FunctionIndex};
-use crate::samples::{Counts, Frequency, Place, Trace, sum_by_key};
+use crate::profile::stats::BranchDrop;
+use crate::samples::{Counts, Dropped, Frequency, Misprediction, Place, Trace, sum_by_key};
 
 /// Branches from other code into a function.
 #[derive(Clone, Copy)]
@@ -18,6 +18,7 @@ pub struct Arrival {
 pub enum Share<'a> {
     Traces(&'a [Trace]),
     Frequencies(&'a [Frequency]),
+    Mispredictions(&'a [Misprediction]),
     Arrivals(&'a [Arrival]),
     Points(&'a [(LinkAddress, u64)]),
 }
@@ -42,12 +43,12 @@ pub fn arrivals(binary: &Binary, counts: &Counts) -> Vec<Arrival> {
     arrivals
 }
 
-/// All shares, by function. What lies in no function is counted in `stats`.
+/// All shares, by function. What lies in no function is counted in `dropped`.
 pub fn shares<'a>(
     binary: &Binary,
     counts: &'a Counts,
     arrivals: &'a [Arrival],
-    stats: &mut Stats,
+    dropped: &mut Dropped<BranchDrop>,
 ) -> Vec<(FunctionIndex, Share<'a>)> {
     let mut dealer = Dealer { finder: Finder::new(binary), shares: Vec::new(), unmapped: 0 };
     dealer.deal(
@@ -56,11 +57,12 @@ pub fn shares<'a>(
         Share::Traces,
     );
     dealer.deal(&counts.frequencies, |branch| (branch.from, branch.count), Share::Frequencies);
+    dealer.deal(&counts.mispredictions, |miss| (miss.from, 0), Share::Mispredictions);
     dealer.deal(arrivals, |arrival| (arrival.to.into(), 0), Share::Arrivals);
     if !counts.has_branches() {
         dealer.deal(&counts.points, |&(address, count)| (address.into(), count), Share::Points);
     }
-    stats.dropped.add(BranchDrop::NoMap, dealer.unmapped);
+    dropped.add(BranchDrop::NoMap, dealer.unmapped);
     dealer.shares.sort_by_key(|&(function, _)| function);
     dealer.shares
 }

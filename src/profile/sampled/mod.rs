@@ -1,0 +1,87 @@
+//! From counts by address to counts by block and branch site, as sampled: nothing is repaired yet.
+
+mod evidence;
+mod frequencies;
+mod observed;
+mod tally;
+
+use rayon::prelude::*;
+pub(super) use tally::Passage;
+pub use tally::{Balance, Branch, Seen, SiteKind, Tally, Target};
+
+use self::observed::Observation;
+use super::stats::BranchDrop;
+use crate::address::LinkAddress;
+use crate::binary::{Binary, FunctionIndex};
+use crate::samples::{Counts, Dropped, fold_by_key};
+
+/// What was sampled of one binary.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Sampled {
+    /// The functions that were seen, by address.
+    pub functions: Vec<(FunctionIndex, Tally)>,
+    /// The branches that were left out.
+    pub dropped: Dropped<BranchDrop>,
+}
+
+impl Sampled {
+    /// Deals `counts` out to blocks and sites, in parallel.
+    pub fn new(binary: &Binary, counts: &Counts) -> Sampled {
+        let mut dropped = Dropped::default();
+        let arrivals = evidence::arrivals(binary, counts);
+        let shares = evidence::shares(binary, counts, &arrivals, &mut dropped);
+        let by_function = shares.par_chunk_by(|left, right| left.0 == right.0);
+        let mut all: Vec<Observation> = by_function.map(|shares| observed::observe(binary, shares)).collect();
+        all.iter().for_each(|function| dropped.merge(&function.dropped));
+        let tallies: Vec<_> = all.iter_mut().map(|one| (one.function, std::mem::take(&mut one.tally))).collect();
+        let functions = tallies.into_par_iter().filter(|(_, tally)| !tally.is_empty());
+        let functions = functions.map(|(function, tally)| (function, tally.retarget(|to| landing(binary, &all, to))));
+        Sampled { functions: functions.collect(), dropped }
+    }
+
+    /// What was sampled of `function`. It takes logarithmic time.
+    pub fn function(&self, function: FunctionIndex) -> Option<&Tally> {
+        Some(&self.functions[self.functions.binary_search_by_key(&function, |(own, _)| *own).ok()?].1)
+    }
+
+    /// The branches of the site at `offset` in `function`, one for each target. It takes logarithmic time.
+    pub fn site(&self, function: FunctionIndex, offset: u32) -> &[Branch] {
+        self.function(function).map_or(&[], |tally| tally.site(offset))
+    }
+
+    /// Whether the processor's mispredictions were recorded.
+    pub fn has_mispredictions(&self) -> bool {
+        self.functions.iter().flat_map(|(_, tally)| &tally.branches).any(|branch| branch.mispredicted > 0)
+    }
+
+    /// Adds more samples of the same binary.
+    pub fn add(&mut self, other: Sampled) {
+        self.dropped.merge(&other.dropped);
+        self.functions.extend(other.functions);
+        fold_by_key(&mut self.functions, |(function, _)| *function, |sum, more| sum.1.add(std::mem::take(&mut more.1)));
+        prefer_branches(self.functions.iter_mut().map(|(_, tally)| tally).collect());
+        self.functions.retain(|(_, tally)| !tally.is_empty());
+    }
+}
+
+/// Plain samples are of no use beside branches.
+pub(super) fn prefer_branches<F: Copy + Ord>(tallies: Vec<&mut Tally<F>>) {
+    if tallies.iter().flat_map(|tally| &tally.blocks).all(|seen| seen.points > 0) {
+        return;
+    }
+    for tally in tallies {
+        tally.blocks.retain(|seen| seen.points == 0 || seen.fallthroughs + seen.entries > 0);
+        tally.blocks.iter_mut().for_each(|seen| seen.points = 0);
+    }
+}
+
+/// Until the function that a branch lands in has been observed, its target holds the bare address.
+fn landing(binary: &Binary, all: &[Observation], target: Target) -> Target {
+    let Target::Inside(address, _) = target else { return target };
+    let found = |address: LinkAddress| {
+        let function = &all[all.binary_search_by_key(&binary.function_at(address)?, |one| one.function).ok()?];
+        let (_, block) = function.landings[function.landings.binary_search_by_key(&address, |one| one.0).ok()?];
+        Some(Target::Inside(binary.entry(function.function), block))
+    };
+    found(address).unwrap_or(Target::Outside)
+}

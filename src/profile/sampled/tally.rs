@@ -1,0 +1,280 @@
+//! What was sampled of one function, by block and by branch site. Tallies of one build add up exactly.
+
+use crate::address::LinkAddress;
+use crate::binary::{BlockIndex, Flow};
+use crate::profile::graph::{Edge, EdgeKind, Run, TransferKind};
+use crate::samples::{fold_by_key, sum_by_key};
+
+/// What a branch instruction is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum SiteKind {
+    /// A jump that need not be taken.
+    #[default]
+    Conditional,
+    /// A direct jump.
+    Jump,
+    /// A jump to a computed address: a switch, or a tail call.
+    IndirectJump,
+    /// A direct call.
+    Call,
+    /// A call of a computed address.
+    IndirectCall,
+    /// A return.
+    Return,
+}
+
+/// Where a branch leads. `F` names a function: in a binary, by its entry.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Target<F = LinkAddress> {
+    /// A block of the same function.
+    Block(BlockIndex),
+    /// The middle of the branch's own block, as in inline assembly.
+    Inner,
+    /// The entry of a function, which need not have an address map.
+    Entry(F),
+    /// A block of a function, which is not entered anew: the one that made a call.
+    Inside(F, BlockIndex),
+    /// Code with no name, such as the PLT, or another binary.
+    #[default]
+    Outside,
+}
+
+/// How often one branch site went to one target.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Branch<F = LinkAddress> {
+    /// Where the instruction is, by [`Body::offset`](crate::binary::Body::offset).
+    pub offset: u32,
+    /// The block that holds it.
+    pub block: BlockIndex,
+    /// What it is.
+    pub kind: SiteKind,
+    /// Where it went.
+    pub target: Target<F>,
+    /// How often.
+    pub count: u64,
+    /// How many of those the processor had not foreseen. Zero where that was not recorded.
+    pub mispredicted: u64,
+}
+
+/// A block that some sample touched, and its counts apart from its branches.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Seen {
+    /// The block.
+    pub block: BlockIndex,
+    /// Into the next block.
+    pub fallthroughs: u64,
+    /// By a call, or from the unwinder.
+    pub entries: u64,
+    /// Plain samples.
+    pub points: u64,
+}
+
+/// What single branches say of a block. Its fallthroughs follow only once all of them are summed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Balance {
+    /// The block.
+    pub block: BlockIndex,
+    /// Taken branches into it.
+    pub incoming: u64,
+    /// Taken branches out of it.
+    pub outgoing: u64,
+    /// How often its last instruction was not taken, if that was sampled.
+    pub measured: Option<u64>,
+}
+
+/// The counts of one function. Each list is sorted, with no repeats. Blocks are numbered in address order.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Tally<F = LinkAddress> {
+    /// The blocks that were seen.
+    pub blocks: Vec<Seen>,
+    /// The taken branches, by offset and then by target.
+    pub branches: Vec<Branch<F>>,
+    /// The runs over more than one block.
+    pub runs: Vec<Run>,
+    /// What [`Tally::settle`] has yet to turn into fallthroughs.
+    pub balances: Vec<Balance>,
+}
+
+impl SiteKind {
+    /// The kind of an instruction, if it is a branch.
+    pub fn of(flow: Flow) -> Option<SiteKind> {
+        Some(match flow {
+            Flow::Conditional(_) => SiteKind::Conditional,
+            Flow::Jump(_) => SiteKind::Jump,
+            Flow::IndirectJump => SiteKind::IndirectJump,
+            Flow::Call(Some(_)) => SiteKind::Call,
+            Flow::Call(None) => SiteKind::IndirectCall,
+            Flow::Return => SiteKind::Return,
+            Flow::Next | Flow::Stop => return None,
+        })
+    }
+
+    /// Whether it is a call of either kind.
+    pub fn is_call(self) -> bool {
+        matches!(self, SiteKind::Call | SiteKind::IndirectCall)
+    }
+}
+
+impl<F> Target<F> {
+    /// The same target under other names. One that `rename` does not know is outside.
+    pub fn rename<G>(self, mut rename: impl FnMut(F) -> Option<G>) -> Target<G> {
+        match self {
+            Target::Block(block) => Target::Block(block),
+            Target::Inner => Target::Inner,
+            Target::Entry(function) => rename(function).map_or(Target::Outside, Target::Entry),
+            Target::Inside(function, block) => rename(function).map_or(Target::Outside, |to| Target::Inside(to, block)),
+            Target::Outside => Target::Outside,
+        }
+    }
+
+    /// The function that it names.
+    pub fn function(self) -> Option<F> {
+        match self {
+            Target::Entry(function) | Target::Inside(function, _) => Some(function),
+            _ => None,
+        }
+    }
+}
+
+impl<F: Copy> Branch<F> {
+    /// How it leaves the function, if it does.
+    pub fn transfer(&self) -> Option<TransferKind> {
+        match (self.kind, self.target) {
+            (_, Target::Block(_) | Target::Inner) => None,
+            (SiteKind::Call | SiteKind::IndirectCall, _) => Some(TransferKind::Call),
+            // A jump into the middle of a function is a patched return thunk, or a longjmp.
+            (SiteKind::Return, _) | (_, Target::Inside(..)) => Some(TransferKind::Return),
+            _ => Some(TransferKind::TailCall),
+        }
+    }
+
+    /// The edge that it takes, if it leads to a block of its function.
+    pub fn edge(&self) -> Option<Edge> {
+        let Target::Block(to) = self.target else { return None };
+        let kind = if self.kind == SiteKind::IndirectJump { EdgeKind::Indirect } else { EdgeKind::Jump };
+        Some(Edge { from: self.block, to, kind, count: self.count })
+    }
+}
+
+impl<F> Default for Tally<F> {
+    fn default() -> Self {
+        Tally { blocks: vec![], branches: vec![], runs: vec![], balances: vec![] }
+    }
+}
+
+impl<F: Copy + Ord> Tally<F> {
+    /// Whether nothing was seen.
+    pub fn is_empty(&self) -> bool {
+        self.blocks.is_empty() && self.branches.is_empty() && self.balances.is_empty()
+    }
+
+    /// The branches of the site at `offset`, one for each target. It takes logarithmic time.
+    pub fn site(&self, offset: u32) -> &[Branch<F>] {
+        let rest = &self.branches[self.branches.partition_point(|branch| branch.offset < offset)..];
+        &rest[..rest.partition_point(|branch| branch.offset == offset)]
+    }
+
+    /// The branches of all sites in `block`.
+    pub fn branches_in(&self, block: BlockIndex) -> &[Branch<F>] {
+        let rest = &self.branches[self.branches.partition_point(|branch| branch.block < block)..];
+        &rest[..rest.partition_point(|branch| branch.block == block)]
+    }
+
+    /// What was seen of `block`, if anything.
+    pub fn seen(&self, block: BlockIndex) -> Option<&Seen> {
+        Some(&self.blocks[self.blocks.binary_search_by_key(&block, |seen| seen.block).ok()?])
+    }
+
+    /// The edges that were seen, by source and then by target.
+    pub fn edges(&self) -> Vec<Edge> {
+        let falls = self.blocks.iter().filter(|seen| seen.fallthroughs > 0).map(|seen| Edge {
+            from: seen.block,
+            to: BlockIndex(seen.block.0 + 1),
+            kind: EdgeKind::Fallthrough,
+            count: seen.fallthroughs,
+        });
+        let mut edges = falls.chain(self.branches.iter().filter_map(Branch::edge)).collect();
+        sum_by_key(&mut edges, Edge::key, |edge| &mut edge.count);
+        edges
+    }
+
+    /// How control entered and left the function at each of its `blocks` blocks.
+    pub(crate) fn passages(&self, blocks: usize) -> Vec<Passage> {
+        let mut passages = vec![Passage::default(); blocks];
+        for seen in &self.blocks {
+            passages[seen.block.get()] = Passage { entries: seen.entries, exits: 0, is_touched: true };
+        }
+        for branch in &self.branches {
+            let is_exit = branch.transfer().is_some_and(|kind| kind != TransferKind::Call);
+            passages[branch.block.get()].exits += if is_exit { branch.count } else { 0 };
+        }
+        passages
+    }
+
+    /// How often each of its `blocks` blocks ran: at least as often as control was seen to enter it, or to leave it.
+    pub fn block_counts(&self, blocks: usize) -> Vec<u64> {
+        let passages = self.passages(blocks);
+        let mut sums: Vec<[u64; 2]> = passages.iter().map(|passage| [passage.entries, passage.exits]).collect();
+        for edge in self.edges() {
+            sums[edge.to.get()][0] += edge.count;
+            sums[edge.from.get()][1] += edge.count;
+        }
+        sums.iter().zip(&passages).map(|([ins, outs], seen)| *ins.max(outs).max(&seen.is_touched.into())).collect()
+    }
+
+    /// Adds another tally of the same code.
+    pub fn add(&mut self, other: Tally<F>) {
+        self.blocks.extend(other.blocks);
+        self.branches.extend(other.branches);
+        self.runs.extend(other.runs);
+        self.balances.extend(other.balances);
+        self.normalize();
+    }
+
+    /// Sorts the lists, and sums their repeats.
+    pub fn normalize(&mut self) {
+        let add_seen = |sum: &mut Seen, seen: &mut Seen| {
+            sum.fallthroughs += seen.fallthroughs;
+            sum.entries += seen.entries;
+            sum.points += seen.points;
+        };
+        let add_branch = |sum: &mut Branch<F>, branch: &mut Branch<F>| {
+            sum.count += branch.count;
+            sum.mispredicted += branch.mispredicted;
+        };
+        let add_balance = |sum: &mut Balance, balance: &mut Balance| {
+            sum.incoming += balance.incoming;
+            sum.outgoing += balance.outgoing;
+            sum.measured = sum.measured.into_iter().chain(balance.measured).reduce(|left, right| left + right);
+        };
+        fold_by_key(&mut self.blocks, |seen| seen.block, add_seen);
+        fold_by_key(&mut self.branches, |branch| (branch.offset, branch.target), add_branch);
+        fold_by_key(&mut self.balances, |balance| balance.block, add_balance);
+        sum_by_key(&mut self.runs, Run::key, |run| &mut run.count);
+        self.blocks.shrink_to_fit();
+        self.branches.shrink_to_fit();
+        self.runs.shrink_to_fit();
+    }
+
+    /// The same counts, with each target put through `retarget`.
+    pub(crate) fn retarget<G: Copy + Ord>(self, mut retarget: impl FnMut(Target<F>) -> Target<G>) -> Tally<G> {
+        let branches = self.branches.into_iter().map(|Branch { offset, block, kind, target, count, mispredicted }| {
+            Branch { offset, block, kind, target: retarget(target), count, mispredicted }
+        });
+        let mut tally =
+            Tally { blocks: self.blocks, branches: branches.collect(), runs: self.runs, balances: self.balances };
+        tally.normalize();
+        tally
+    }
+}
+
+/// How control entered a function at one block, and left it there.
+#[derive(Clone, Copy, Default)]
+pub struct Passage {
+    /// By a call, or from the unwinder.
+    pub entries: u64,
+    /// By a return or a tail call.
+    pub exits: u64,
+    /// Whether any branch or run touched the block.
+    pub is_touched: bool,
+}
