@@ -5,7 +5,7 @@ use crate::binary::BlockIndex;
 use crate::profile::{EdgeKind, Graph};
 
 /// One function after the rebuild, on the profiled work. Counts are on the profile's scale.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Forecast {
     /// The blocks of its clusters, one cluster after another.
     pub blocks: Vec<NewBlock>,

@@ -44,7 +44,7 @@ proptest! {
                 (function.unit, function.paths) = (None, vec![]);
             }
         }
-        let layouts = functions.iter().map(|listed| FunctionLayout {
+        let layouts = functions.iter().map(|listed| FunctionLayout { forecast: Default::default(),
             function: binary.functions().next().unwrap(),
             paths: listed.paths.clone(),
             clusters: listed.clusters.clone(),
@@ -66,7 +66,7 @@ proptest! {
         parts in btree_set((0..3usize, proptest::option::of(0..200usize)), 0..30).prop_map(Vec::from_iter).prop_shuffle()
     ) {
         let binary = example();
-        let whole = |function| FunctionLayout { function, paths: vec![], clusters: vec![], has_cold_part: true, weight: 1 };
+        let whole = |function| FunctionLayout { forecast: Default::default(), function, paths: vec![], clusters: vec![], has_cold_part: true, weight: 1 };
         let order = parts.iter().map(|&(function, cluster)| Part { function, cluster }).collect();
         let layout = Layout { functions: binary.functions().map(whole).collect(), order, stats: Default::default() };
         let text = emit::order_file(&[Output { binary: &binary, layout: &layout, headings: &[] }]);
