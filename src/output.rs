@@ -80,6 +80,11 @@ pub fn write_all(files: &[(PathBuf, Vec<u8>)], inputs: &[PathBuf]) -> Result<()>
     drafts.into_iter().try_for_each(Draft::commit)
 }
 
+/// Whether two paths lead to one file, which need not exist yet.
+pub fn is_same(one: &Path, other: &Path) -> bool {
+    resolve(one) == resolve(other)
+}
+
 /// Whether the path stands for a file that the caller has open, and may be appending to.
 fn is_descriptor(path: &Path) -> bool {
     ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"].iter().any(|start| path.starts_with(start))

@@ -3,7 +3,7 @@
 use std::num::NonZero;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::progress::Bar;
 use crate::job::{Job, Outcome, Subject};
@@ -37,6 +37,12 @@ pub struct Arguments {
     /// How much time to spend
     #[arg(long, value_enum, default_value_t, help_heading = "Layout")]
     pub effort: Effort,
+    /// The cluster file of an earlier layout, to keep what is still good of it. It may be the output
+    #[arg(long, value_name = "FILE", help_heading = "Layout", requires = "previous_order")]
+    pub previous_clusters: Option<PathBuf>,
+    /// The symbol order of that layout
+    #[arg(long, value_name = "FILE", help_heading = "Layout", requires = "previous_clusters")]
+    pub previous_order: Option<PathBuf>,
     /// Use the counts as sampled, without making them consistent. Nothing is cloned then
     #[arg(long, help_heading = "Layout")]
     pub no_repair: bool,
@@ -67,6 +73,10 @@ pub struct Arguments {
 impl Arguments {
     /// Runs the job, with a progress bar unless it `is_quiet`.
     pub fn study(&self, is_quiet: bool) -> Result<(Outcome, Vec<Subject>)> {
+        ensure!(
+            self.more_binaries.is_empty() || self.combine || self.previous_clusters.is_none(),
+            "the previous layout is one pair of files, but each binary gets its own; add --combine, or lay out one at a time"
+        );
         let threads = self.threads.map_or(0, |threads| threads.get().into());
         rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread().build_global()?;
         let bar = Bar::new(is_quiet);
@@ -76,7 +86,8 @@ impl Arguments {
     /// The files that are read, which no output may replace.
     pub fn inputs(&self) -> Vec<PathBuf> {
         let job = self.job();
-        [job.binaries, job.recordings, job.debug_files].concat()
+        let previous = job.previous_clusters.into_iter().chain(job.previous_order).collect();
+        [job.binaries, job.recordings, job.debug_files, previous].concat()
     }
 
     fn job(&self) -> Job {
@@ -89,6 +100,8 @@ impl Arguments {
             combine: self.combine,
             llvm_version: self.llvm_version,
             no_repair: self.no_repair,
+            previous_clusters: self.previous_clusters.clone(),
+            previous_order: self.previous_order.clone(),
             layout: layout::Options {
                 effort: self.effort,
                 reorder_blocks: !self.no_block_order,

@@ -49,11 +49,12 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         contents.push((pair.clusters.clone(), std::mem::take(&mut files.clusters)));
         contents.push((pair.order.clone(), std::mem::take(&mut files.order)));
     }
+    let inputs = arguments.inputs(&pairs[0]);
     let summary = Summary { samples: outcome.samples, cut_short: outcome.cut_short, outputs: pairs };
     if let Some(path) = &arguments.stats {
         contents.push((path.clone(), (serde_json::to_string_pretty(&summary)? + "\n").into()));
     }
-    outcome.phases.time("write", || output::write_all(&contents, &arguments.job.inputs()))?;
+    outcome.phases.time("write", || output::write_all(&contents, &inputs))?;
 
     if !arguments.quiet {
         super::say(&summary.to_string());
@@ -65,6 +66,15 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 }
 
 impl Arguments {
+    /// The files that no output may replace. A previous file gives way to its own successor.
+    fn inputs(&self, pair: &Pair) -> Vec<PathBuf> {
+        let mut inputs = self.job.inputs();
+        for (old, new) in [(&self.job.previous_clusters, &pair.clusters), (&self.job.previous_order, &pair.order)] {
+            inputs.retain(|input| old.as_ref() != Some(input) || !output::is_same(input, new));
+        }
+        inputs
+    }
+
     fn pair(&self, files: &Files) -> Result<Pair> {
         let name = Path::new(files.binaries[0].path.file_name().unwrap_or_default());
         let path =

@@ -1,5 +1,6 @@
 //! The last passes: from the profiles of one build's binaries to its pair of files.
 
+use super::previous::PreviousFiles;
 use super::{BinaryStats, Files, Job, Phases};
 use crate::binary::{Architecture, Binary, Compiler};
 use crate::emit::{self, Dialect, Heading, Output};
@@ -11,6 +12,7 @@ impl Job {
     pub(super) fn lay_out(
         &self,
         build: &[(&Binary, Profile)],
+        previous: Option<&PreviousFiles>,
         samples: u64,
         phases: &mut Phases,
     ) -> (Files, Vec<Layout>) {
@@ -27,7 +29,8 @@ impl Job {
             .collect();
         let headings = phases.time("names", || emit::headings(&wanted, dialect));
         let lay_out = |((binary, profile), headings): (&(&Binary, Profile), &Vec<_>)| {
-            Layout::new(profile, &rules(binary, compiler, profile, headings), samples, &self.layout)
+            let previous = previous.map(|files| files.find(binary, profile, headings)).unwrap_or_default();
+            Layout::new(profile, &rules(binary, compiler, profile, headings), &previous, samples, &self.layout)
         };
         let layouts: Vec<Layout> = phases.time("layout", || build.iter().zip(&headings).map(lay_out).collect());
 

@@ -3,6 +3,7 @@
 mod files;
 mod inputs;
 mod outcome;
+mod previous;
 
 use std::path::{Path, PathBuf};
 
@@ -33,6 +34,10 @@ pub struct Job {
     pub llvm_version: Option<u32>,
     /// Whether to use the counts as sampled, without making them consistent. Nothing is cloned then.
     pub no_repair: bool,
+    /// The cluster file of an earlier layout, whose block orders and clones stay unless new ones are clearly better.
+    pub previous_clusters: Option<PathBuf>,
+    /// Its symbol order, whose places stay likewise.
+    pub previous_order: Option<PathBuf>,
     /// How the layout is made.
     pub layout: layout::Options,
 }
@@ -51,13 +56,15 @@ impl Job {
     /// Runs the job, and keeps what its files were made from, in the order of their binaries.
     pub fn study(&self, progress: &(dyn Fn(&Path, u64, u64) + Sync)) -> Result<(Outcome, Vec<Subject>)> {
         let mut phases = Phases::default();
+        let previous = self.read_previous()?;
         let binaries = phases.time("binaries", || self.open_binaries())?;
         let (mut samples, is_verified) = phases.time("recordings", || self.read_recordings(&binaries, progress))?;
         let profiles = phases.time("profile", || self.profile(&binaries, &mut samples, is_verified))?;
         let profiled: Vec<(&Binary, Profile)> = binaries.iter().zip(profiles).collect();
         let builds = profiled.chunks(if self.combine { profiled.len() } else { 1 });
-        let (files, layouts): (_, Vec<_>) =
-            builds.map(|build| self.lay_out(build, samples.stats().independent, &mut phases)).unzip();
+        let (files, layouts): (_, Vec<_>) = builds
+            .map(|build| self.lay_out(build, previous.as_ref(), samples.stats().independent, &mut phases))
+            .unzip();
         let profiles: Vec<_> = profiled.into_iter().map(|(_, profile)| profile).collect();
         let subjects = (binaries.into_iter().zip(profiles).zip(layouts.into_iter().flatten()))
             .map(|((binary, profile), layout)| Subject { binary, profile, layout });

@@ -18,9 +18,10 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::cost::Model;
-use super::draft::{Block, Draft};
+use super::draft::{Block, COLD, Draft};
 use super::paths::Context;
 use super::score::Jump;
+use crate::binary::BlockIndex;
 use crate::profile::Graph;
 
 /// The most blocks copied for one path.
@@ -80,10 +81,20 @@ pub fn clone_paths(graph: &Graph, draft: &mut Draft, order: &[u32], model: &Mode
         let Some(best) = cloner.best_path(start) else { continue };
         match rank(&best, start) {
             new if new < old => queue.push(new),
-            _ => cost += cloner.apply(start, &best),
+            _ => cost += cloner.apply(start, &best.steps),
         }
     }
     cost
+}
+
+/// Clones the `paths` of an earlier layout. Returns `None` if one is not a path that ran and may be cloned.
+pub fn repeat_paths(graph: &Graph, draft: &mut Draft, paths: &[Vec<BlockIndex>], model: &Model) -> Option<()> {
+    if paths.is_empty() {
+        return Some(());
+    }
+    let falls_out = vec![None; draft.blocks.len()];
+    let mut cloner = Cloner::new(graph, model, draft, &[], falls_out);
+    paths.iter().try_for_each(|path| cloner.repeat(path))
 }
 
 impl<'a> Cloner<'a> {
@@ -180,10 +191,36 @@ impl<'a> Cloner<'a> {
         Some(Candidate { steps, profit, bytes })
     }
 
+    fn repeat(&mut self, path: &[BlockIndex]) -> Option<()> {
+        let is_simple = || (1..path.len()).all(|step| !path[..step].contains(&path[step]));
+        // Only the blocks that ran were searched for labels.
+        let has_run = |origin: &BlockIndex| self.graph.nodes[origin.get()].count > 0;
+        let blocks: Vec<u32> = path.iter().map(|origin| self.draft.positions[origin.get()]).collect();
+        if path.len() > MAX_PATH_LENGTH + 1 || !is_simple() || !path.iter().all(has_run) || blocks.contains(&COLD) {
+            return None;
+        }
+        let way = |pair: &[u32]| {
+            let leads_there = |&way: &u32| self.jump(way).can_fall && self.jump(way).to == pair[1];
+            let is_allowed = self.can_redirect(pair[0]) && self.can_copy(pair[1]);
+            self.ways_out[pair[0] as usize].iter().position(leads_there).filter(|_| is_allowed)
+        };
+        let ways: Vec<usize> = blocks.windows(2).map(way).collect::<Option<_>>()?;
+        let start = self.ways_out[*blocks.first()? as usize][*ways.first()?];
+        let (mut steps, mut context, mut flow) = (Vec::new(), Context::default(), self.jump(start).count);
+        for step in 1..path.len() {
+            context = context.follow(self.graph, path[step - 1], path[step]);
+            let (flows, falls) = (self.divide(blocks[step], flow, &context), ways.get(step).copied());
+            flow = falls.map_or(0.0, |way| flows[way]);
+            steps.push(Step { block: blocks[step], flows, falls });
+        }
+        self.apply(start, &steps);
+        Some(())
+    }
+
     /// Divides `flow` among the ways out of `block`: as the runs say, and where they are few, as all its flow divides.
     fn divide(&self, block: u32, flow: f64, context: &Context) -> Vec<f64> {
         let ways = &self.ways_out[block as usize];
-        let total = self.block(block).count.max(flow);
+        let total = self.block(block).count.max(flow).max(f64::MIN_POSITIVE);
         let mut shares: Vec<f64> = ways.iter().map(|&way| PRIOR_RUNS * self.jump(way).count / total).collect();
         let mut seen = PRIOR_RUNS;
         for (next, count) in context.successors(self.graph, self.block(block).origin).take_while(|_| ways.len() > 1) {
@@ -249,11 +286,11 @@ impl<'a> Cloner<'a> {
     }
 
     /// Returns the cost of the copies.
-    fn apply(&mut self, start: u32, candidate: &Candidate) -> f64 {
+    fn apply(&mut self, start: u32, steps: &[Step]) -> f64 {
         let (first, mut entering, mut cost) = (self.jump(start).from, Some(start), 0.0);
-        let blocks = std::iter::once(first).chain(candidate.steps.iter().map(|step| step.block));
+        let blocks = std::iter::once(first).chain(steps.iter().map(|step| step.block));
         self.draft.paths.push(blocks.map(|block| self.block(block).origin).collect());
-        for Step { block, flows, falls } in &candidate.steps {
+        for Step { block, flows, falls } in steps {
             let (jump, copy) =
                 (entering.expect("only the last copy need not fall through"), self.draft.blocks.len() as u32);
             let (count, original) = (self.jump(jump).count, &mut self.draft.blocks[*block as usize]);

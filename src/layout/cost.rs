@@ -94,6 +94,16 @@ impl Model {
         if self.fits_cache { 0.0 } else { (bytes as f64 / LINE_SIZE).min(1.0) * self.heat(count) * self.epochs * MISS }
     }
 
+    /// The cost of this many `lines` in each epoch, and of the room that clones take elsewhere.
+    pub fn cache_cost(&self, lines: f64, cloned_bytes: u64) -> f64 {
+        (lines * MISS + cloned_bytes as f64 * CLONED_BYTE) * self.epochs
+    }
+
+    /// The cost of the whole program, once `saved` more edges fall through.
+    pub fn program_cost(&self, saved: f64) -> f64 {
+        self.taken_branches - saved + self.cache_cost(CACHE_SIZE / LINE_SIZE, 0)
+    }
+
     /// The share of the binary's taken branches that go away if `saved` more edges fall through.
     pub fn forecast(&self, saved: f64) -> f64 {
         saved / self.taken_branches

@@ -2,7 +2,7 @@
 
 use super::cost::Model;
 use super::score::Jump;
-use super::unseen;
+use super::{BlockName, unseen};
 use crate::binary::{BlockIndex, Traits};
 use crate::profile::{EdgeKind, Graph};
 
@@ -34,14 +34,19 @@ pub struct Draft {
 impl Draft {
     /// Takes the blocks of `graph` that ran, and those that may have.
     pub fn new(graph: &Graph, model: &Model) -> Draft {
+        // Throwing costs far more than a cache miss, and the compiler wants all landing pads in one section.
+        Draft::of_blocks(graph, model, |block, count| {
+            count > 0.0 && !graph.nodes[block].traits.has(Traits::LANDING_PAD)
+        })
+    }
+
+    /// Takes the entry, and the blocks that `is_wanted` picks by their index and their expected count.
+    pub fn of_blocks(graph: &Graph, model: &Model, is_wanted: impl Fn(usize, f64) -> bool) -> Draft {
         let guesses = unseen::guess(graph, model);
         let count = |block: usize| {
             graph.nodes[block].count as f64 + guesses.as_ref().map_or(0.0, |guesses| guesses.blocks[block])
         };
-        // Throwing costs far more than a cache miss, and the compiler wants all landing pads in one section.
-        let is_kept = |&block: &usize| {
-            block != graph.entry.get() && count(block) > 0.0 && !graph.nodes[block].traits.has(Traits::LANDING_PAD)
-        };
+        let is_kept = |&block: &usize| block != graph.entry.get() && is_wanted(block, count(block));
         let mut draft = Draft {
             blocks: Vec::new(),
             jumps: Vec::new(),
@@ -78,6 +83,16 @@ impl Draft {
         self.positions[origin.get()] = self.blocks.len() as u32;
         self.blocks.push(Block { origin, copy: 0, size: graph.nodes[origin.get()].size, count });
         self.positions[origin.get()]
+    }
+
+    /// What the cluster file calls a block.
+    pub fn name(&self, graph: &Graph, block: u32) -> BlockName {
+        let Block { origin, copy, .. } = self.blocks[block as usize];
+        BlockName { id: graph.nodes[origin.get()].id, copy }
+    }
+
+    pub fn cloned_bytes(&self) -> u64 {
+        self.blocks.iter().filter(|block| block.copy > 0).map(|block| u64::from(block.size)).sum()
     }
 
     pub fn sizes(&self) -> Vec<u32> {

@@ -7,7 +7,7 @@ use super::cloning::clone_paths;
 use super::cost::{Model, taken_jumps};
 use super::draft::Draft;
 use super::score::score;
-use super::{Effort, Options, Rules};
+use super::{Options, Rules};
 use crate::binary::{BlockIndex, Traits};
 use crate::profile::Graph;
 
@@ -29,6 +29,22 @@ pub struct Shape {
     pub pieces: Vec<Range<usize>>,
     /// How many fewer jumps are taken, or `None` if the function stays as it is.
     pub saved: Option<f64>,
+    /// Whether it is an earlier layout's, so that each piece stays a cluster.
+    pub is_previous: bool,
+}
+
+impl Shape {
+    pub fn new(graph: &Graph, draft: Draft, order: Vec<u32>, pieces: Vec<Range<usize>>) -> Shape {
+        let mut shape = Shape { draft, order, pieces, saved: None, is_previous: false };
+        let falls = shape.draft.fallthrough_count(&shape.stretches());
+        shape.saved = Some(falls + taken_jumps(graph) - graph.edges.iter().map(|edge| edge.count as f64).sum::<f64>());
+        shape
+    }
+
+    /// The blocks of each piece.
+    pub fn stretches(&self) -> Vec<&[u32]> {
+        self.pieces.iter().map(|piece| &self.order[piece.clone()]).collect()
+    }
 }
 
 pub fn shape(graph: &Graph, rules: &Rules, options: &Options, model: &Model) -> Shape {
@@ -41,40 +57,38 @@ pub fn shape(graph: &Graph, rules: &Rules, options: &Options, model: &Model) -> 
         let (sizes, jumps) = (draft.sizes(), &draft.jumps);
         let new = order_blocks(&sizes, jumps);
         order = if score(&sizes, jumps, &new) > score(&sizes, jumps, &order) { new } else { order };
-        for _ in 0..if options.clone_paths && rules.may_clone { options.effort.cloning_rounds() } else { 0 } {
+        for _ in 0..if rules.may_clone { options.effort.cloning_rounds() } else { 0 } {
             let Some(better) = with_clones(graph, &draft, &order, model) else { break };
             (draft, order) = better;
         }
     }
-    let may_split = options.split_functions && rules.may_split;
-    let may_cut =
-        may_split && options.place_pieces && options.effort > Effort::Low && rules.may_cut && !model.fits_cache;
+    let may_cut = rules.may_cut && !model.fits_cache;
     let mut pieces: Vec<_> =
         if may_cut { cut(&draft, &order, model) } else { std::iter::once(0..order.len()).collect() };
     let cold = draft.cold().collect();
-    for block in if may_split { unsafe_to_split_off(graph, cold) } else { cold } {
+    for block in if rules.may_split { unsafe_to_split_off(graph, cold) } else { cold } {
         order.push(draft.keep(graph, block, 0.0));
     }
     pieces.last_mut().expect("the entry is in a piece").end = order.len();
 
-    let falls = draft.fallthrough_count(&pieces.iter().map(|piece| &order[piece.clone()]).collect::<Vec<_>>());
-    let saved = falls + taken_jumps(graph) - graph.edges.iter().map(|edge| edge.count as f64).sum::<f64>();
+    let shape = Shape::new(graph, draft, order, pieces);
+    let Shape { draft, pieces, saved, .. } = &shape;
     let cold_bytes = draft.cold().map(|block| u64::from(graph.nodes[block.get()].size)).sum();
     let counts = || draft.blocks.iter().map(|block| block.count);
-    let gain = saved + model.dilution_cost(cold_bytes, counts().fold(0.0, f64::max));
+    let gain = saved.unwrap_or(0.0) + model.dilution_cost(cold_bytes, counts().fold(0.0, f64::max));
     let is_needless =
         gain <= LEAST_GAIN * counts().sum::<f64>() && pieces.len() == 1 && (model.fits_cache || cold_bytes == 0);
     if is_needless && !graph.is_laid_out {
         return untouched(graph, Draft::new(graph, model));
     }
-    Shape { draft, order, pieces, saved: Some(saved) }
+    shape
 }
 
 /// The shape of a function that is only moved, whole. Its order is still written, since it may be an earlier layout's.
 fn untouched(graph: &Graph, mut draft: Draft) -> Shape {
     draft.cold().collect::<Vec<_>>().into_iter().for_each(|block| _ = draft.keep(graph, block, 0.0));
     let order = draft.positions.clone();
-    Shape { pieces: std::iter::once(0..order.len()).collect(), draft, order, saved: None }
+    Shape { pieces: std::iter::once(0..order.len()).collect(), draft, order, saved: None, is_previous: false }
 }
 
 /// The draft with more clones and its new order, if they really save more than they cost.
@@ -108,7 +122,7 @@ fn cut(draft: &Draft, order: &[u32], model: &Model) -> Vec<Range<usize>> {
 
 /// A landing pad at the very start of a section reads as none. The compiler guards against that, but not when empty
 /// blocks come before the pad, so those must not open the cold part.
-fn unsafe_to_split_off(graph: &Graph, mut cold: Vec<BlockIndex>) -> Vec<BlockIndex> {
+pub fn unsafe_to_split_off(graph: &Graph, mut cold: Vec<BlockIndex>) -> Vec<BlockIndex> {
     let is_pad = |block: &BlockIndex| graph.nodes[block.get()].traits.has(Traits::LANDING_PAD);
     let may_vanish = |block: &BlockIndex| graph.nodes[block.get()].size <= LARGEST_JUMP && !is_pad(block);
     if !graph.is_laid_out {

@@ -36,8 +36,13 @@ pub struct Epochs {
 }
 
 impl Epochs {
-    fn of(&self, end: u32) -> &[u64] {
+    pub fn of(&self, end: u32) -> &[u64] {
         &self.bits[end as usize * self.words..][..self.words]
+    }
+
+    /// In how many epochs both ends ran.
+    pub fn shared(&self, one: u32, other: u32) -> u32 {
+        self.of(one).iter().zip(self.of(other)).map(|(one, other)| (one & other).count_ones()).sum()
     }
 
     /// The first five epochs from the word `first` on, as a key to sort by.
@@ -73,8 +78,7 @@ pub fn join_lines(chains: &mut Chains, all: &Pieces, epochs: &Epochs, mut branch
     let one_epoch = 1.0 / (64 * epochs.words) as f64;
     let rank = |((before, after), from_branches): ((u32, u32), f64)| {
         let (end, start) = (2 * before + 1, 2 * after);
-        let both: u32 =
-            epochs.of(end).iter().zip(epochs.of(start)).map(|(one, other)| (one & other).count_ones()).sum();
+        let both = epochs.shared(end, start);
         let either = f64::from(counts[end as usize] + counts[start as usize] - both);
         // The best of many candidates shares half an epoch by chance. And a seam between unlike ends takes the place of
         // a better one for the hotter.

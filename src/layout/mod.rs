@@ -12,10 +12,15 @@ mod forecast;
 mod function;
 mod greedy;
 mod lines;
+mod margin;
 mod options;
 mod pages;
 mod paths;
 mod pieces;
+mod placement;
+mod places;
+mod previous;
+mod price;
 mod rehearsal;
 mod result;
 mod score;
@@ -24,27 +29,35 @@ mod unseen;
 pub use blocks::order_blocks;
 pub use forecast::{Forecast, NewBlock, NewEdge};
 pub use options::{Effort, Options, Rules};
+pub use previous::Previous;
 use rayon::prelude::*;
 pub use result::{BlockName, FunctionLayout, Layout, Part, Stats};
 pub use score::{Jump, score};
 pub use unseen::is_sparse;
 
-use self::chains::Chains;
 use self::cost::Model;
 use self::function::Shape;
-use self::pieces::{Numbers, Piece, Pieces};
-use self::rehearsal::Stage;
+use self::pieces::Piece;
 use crate::binary::BlockIndex;
 use crate::profile::{Graph, Profile};
 
+/// The share of the program's cost that may be lost to keep functions in their previous shapes.
+const PREVIOUS_MARGIN: f64 = 0.003;
+
 impl Layout {
     /// Lays out the functions of `profile`, which came from this many independent `samples`. `rules` has an entry for
-    /// each of its graphs.
-    pub fn new(profile: &Profile, rules: &[Rules], samples: u64, options: &Options) -> Layout {
+    /// each of its graphs, and so has `previous`, unless there is no earlier layout to stay close to.
+    pub fn new(profile: &Profile, rules: &[Rules], previous: &[Previous], samples: u64, options: &Options) -> Layout {
         let model = Model::new(profile, samples);
-        let graphs = profile.graphs.par_iter().zip(rules);
-        let shapes: Vec<Shape> = graphs.map(|(graph, rules)| function::shape(graph, rules, options, &model)).collect();
-        let (clusters, mut order) = gather(&shapes, &place(profile, &shapes, options, &model));
+        let rules: Vec<Rules> = rules.iter().map(|rules| rules.within(options)).collect();
+        let graphs = || profile.graphs.par_iter().zip(&rules);
+        let mut shapes: Vec<Shape> =
+            graphs().map(|(graph, rules)| function::shape(graph, rules, options, &model)).collect();
+        if options.reorder_blocks {
+            let old = graphs().zip(previous).map(|((graph, rules), previous)| previous.shape(graph, rules, &model));
+            margin::give_way(&profile.graphs, &mut shapes, old.collect(), PREVIOUS_MARGIN, &model);
+        }
+        let (clusters, mut order) = gather(&shapes, &placement::place(profile, &shapes, previous, options, &model));
 
         let mut stats = Stats {
             hot_functions: shapes.len(),
@@ -62,42 +75,23 @@ impl Layout {
     }
 }
 
-/// The pieces of all functions, in their new order.
-fn place(profile: &Profile, shapes: &[Shape], options: &Options, model: &Model) -> Vec<Piece> {
-    let (numbers, words) = (Numbers::new(shapes), options.effort.rehearsal_words());
-    let is_rehearsed = options.reorder_functions && words > 0 && !model.fits_cache && !shapes.is_empty();
-    let stage = || is_rehearsed.then(|| Stage::new(profile, shapes, &numbers, model));
-    let (all, stage) = rayon::join(|| Pieces::new(shapes, &numbers, &profile.transfers, model), stage);
-    let mut chains = Chains::new(all.pieces.iter().map(|piece| (piece.size, piece.weight)));
-    if let Some(stage) = stage {
-        let (epochs, gains) = rayon::join(|| stage.rehearse(&all, words), || lines::gains_from_branches(&all, model));
-        lines::join_lines(&mut chains, &all, &epochs, gains, model);
-    }
-    if options.reorder_functions {
-        pages::join_pages(&mut chains, &all.crossings, model);
-    }
-    chains
-        .by_density()
-        .into_iter()
-        .flat_map(|chain| chains.members(chain))
-        .map(|piece| all.pieces[piece as usize].clone())
-        .collect()
-}
-
-/// Makes one cluster of neighbouring pieces of a function. Returns each function's clusters, and the order of all.
+/// Makes one cluster of the pieces of a function that were not parted after all. Returns each function's clusters, and
+/// the order of all. Clusters are numbered along their function, so that moving one renames none.
 fn gather(shapes: &[Shape], placed: &[Piece]) -> (Vec<Vec<Vec<u32>>>, Vec<Part>) {
-    let (mut clusters, mut order) = (vec![vec![Vec::new()]; shapes.len()], Vec::<Part>::new());
-    for Piece { function, stretch, .. } in placed {
-        let (function, own) = (*function as usize, &mut clusters[*function as usize]);
-        let cluster = match order.last() {
-            // The entry starts a cluster wherever it is placed, and that is listed first.
-            _ if stretch.start == 0 => 0,
-            Some(&Part { function: last, cluster: Some(cluster) }) if last == function => cluster,
-            _ => own.len(),
-        };
-        own.resize(own.len().max(cluster + 1), Vec::new());
-        order.extend(own[cluster].is_empty().then_some(Part { function, cluster: Some(cluster) }));
-        own[cluster].extend(&shapes[function].order[stretch.clone()]);
+    let is_joined = |first: &Piece, second: &Piece| {
+        (first.function, first.stretch.end) == (second.function, second.stretch.start)
+            && !shapes[first.function as usize].is_previous
+    };
+    let runs = placed.chunk_by(is_joined).enumerate();
+    let mut runs: Vec<_> = runs
+        .map(|(place, run)| (run[0].function as usize, run[0].stretch.start, run[run.len() - 1].stretch.end, place))
+        .collect();
+    runs.sort_unstable();
+    let (mut clusters, mut order) =
+        (vec![Vec::new(); shapes.len()], vec![Part { function: 0, cluster: None }; runs.len()]);
+    for (function, start, end, place) in runs {
+        order[place] = Part { function, cluster: Some(clusters[function].len()) };
+        clusters[function].push(shapes[function].order[start..end].to_vec());
     }
     (clusters, order)
 }
@@ -110,16 +104,13 @@ fn finish(
     stats: &mut Stats,
 ) -> FunctionLayout {
     let id = |origin: &BlockIndex| graph.nodes[origin.get()].id;
-    let name = |&block: &u32| BlockName {
-        id: id(&draft.blocks[block as usize].origin),
-        copy: draft.blocks[block as usize].copy,
-    };
+    let name = |&block: &u32| draft.name(graph, block);
+    stats.kept_functions += usize::from(shape.is_previous);
     stats.untouched_functions += usize::from(saved.is_none());
     stats.hot_bytes += graph.nodes.iter().filter(|node| node.count > 0).map(|node| u64::from(node.size)).sum::<u64>();
     stats.cold_bytes += draft.cold().map(|block| u64::from(graph.nodes[block.get()].size)).sum::<u64>();
     stats.cloned_paths += draft.paths.len();
-    stats.cloned_bytes +=
-        draft.blocks.iter().filter(|block| block.copy > 0).map(|block| u64::from(block.size)).sum::<u64>();
+    stats.cloned_bytes += draft.cloned_bytes();
     FunctionLayout {
         function: graph.function,
         paths: draft.paths.iter().map(|path| path.iter().map(id).collect()).collect(),

@@ -66,3 +66,16 @@ pub struct Rules {
     /// Whether its paths may be cloned.
     pub may_clone: bool,
 }
+
+impl Rules {
+    /// What is left of them under `options`.
+    pub(super) fn within(self, options: &Options) -> Rules {
+        let (may_split, is_thorough) = (self.may_split && options.split_functions, options.effort > Effort::Low);
+        Rules {
+            may_split,
+            may_cut: self.may_cut && may_split && options.place_pieces && is_thorough,
+            may_clone: self.may_clone && options.clone_paths && is_thorough,
+            ..self
+        }
+    }
+}

@@ -100,17 +100,17 @@ impl Stage {
         stage
     }
 
-    /// Walks `64 * words` epochs, and finds those in which the blocks at each end of each piece ran.
-    pub fn rehearse(&self, pieces: &Pieces, words: usize) -> Epochs {
+    /// Walks 64 epochs for each of the `seeds`, and finds those in which the blocks at each end of each piece ran.
+    pub fn rehearse(&self, pieces: &Pieces, seeds: Range<usize>) -> Epochs {
         let column = |seed: usize| {
             let (mut rng, mut ran) = (Rng::with_seed(seed as u64), vec![0u64; self.stops.len()]);
             (0..64).for_each(|epoch| self.walk(&mut rng, &mut ran, 1 << epoch));
             pieces.ends().map(|blocks| blocks.iter().fold(0, |all, &block| all | ran[block as usize])).collect()
         };
-        let columns: Vec<Vec<u64>> = (0..words).into_par_iter().map(column).collect();
+        let columns: Vec<Vec<u64>> = seeds.into_par_iter().map(column).collect();
         Epochs {
             bits: (0..columns[0].len()).flat_map(|end| columns.iter().map(move |column| column[end])).collect(),
-            words,
+            words: columns.len(),
         }
     }
 

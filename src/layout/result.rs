@@ -58,6 +58,8 @@ pub struct Stats {
     pub hot_functions: usize,
     /// Those of them that stay as the compiler makes them, and are only moved.
     pub untouched_functions: usize,
+    /// Those of them that keep the blocks, clones and clusters of the previous layout.
+    pub kept_functions: usize,
     /// The contiguous parts that they are in, apart from their cold ones.
     pub hot_parts: usize,
     /// The bytes of their blocks that ran.

@@ -4,12 +4,12 @@ use std::collections::HashMap;
 
 use crate::support::{Program, Toolchain, assert_has, maze};
 
-fn stat(program: &Program, name: &str) -> f64 {
+pub fn stat(program: &Program, name: &str) -> f64 {
     program.json("stats.json")["outputs"][0]["binaries"][0][name].as_f64().unwrap()
 }
 
 /// Checks that each cluster is a part of `relinked` with just its blocks, and that the parts come in the order asked for.
-fn assert_applied(program: &Program) {
+pub fn assert_applied(program: &Program) {
     let binary = program.binary("relinked");
     let symbols = program.run("llvm-nm-22 --defined-only relinked").stdout;
     let addresses: HashMap<&str, u64> =

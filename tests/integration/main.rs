@@ -17,6 +17,7 @@ mod layout_search;
 mod matching;
 mod names;
 mod perf_forms;
+mod previous_layout;
 mod processes;
 mod quirks;
 mod real_perf;
