@@ -43,5 +43,6 @@ pub mod perf;
 pub mod profile;
 pub mod record;
 pub mod samples;
+pub mod verify;
 
 pub use job::Job;

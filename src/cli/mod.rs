@@ -7,6 +7,7 @@ mod progress;
 pub mod propeller;
 mod record;
 mod summary;
+mod verify;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -28,6 +29,7 @@ struct Arguments {
 enum Command {
     Record(record::Arguments),
     Layout(layout::Arguments),
+    Verify(verify::Arguments),
     Inspect(inspect::Arguments),
     /// Does `layout`, with the flags of AutoFDO's tool in its Propeller mode
     #[command(name = propeller::CREATE_LLVM_PROF, after_help = propeller::CREATE_LLVM_PROF_HELP)]
@@ -57,6 +59,7 @@ fn run(arguments: Arguments) -> Result<ExitCode> {
     match arguments.command {
         Command::Record(arguments) => record::run(arguments),
         Command::Layout(arguments) => layout::run(arguments),
+        Command::Verify(arguments) => verify::run(arguments),
         Command::Inspect(arguments) => inspect::run(arguments),
         Command::CreateLlvmProf(arguments) => layout::run(propeller::create_llvm_prof(arguments)?),
         Command::GeneratePropellerProfiles(arguments) => {

@@ -8,7 +8,7 @@ mod read;
 
 pub use clusters::cluster_file;
 pub use dialect::Dialect;
-pub use names::{Heading, headings};
+pub use names::{Heading, headings, without_dot};
 pub use order::order_file;
 pub use read::{ClusterFile, ListedFunction, OrderFile, PartKind, split_symbol};
 

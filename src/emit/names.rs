@@ -67,7 +67,7 @@ pub fn headings<'a>(binaries: &[(&'a Binary, Vec<FunctionIndex>)], dialect: Dial
 }
 
 /// The compiler compares unit names without their leading `./`.
-fn without_dot(mut unit: &[u8]) -> &[u8] {
+pub fn without_dot(mut unit: &[u8]) -> &[u8] {
     while let Some(rest) = unit.strip_prefix(b"./") {
         unit = &rest[rest.iter().take_while(|&&byte| byte == b'/').count()..];
     }

@@ -27,4 +27,5 @@ mod several_binaries;
 mod spe;
 mod support;
 mod text_formats;
+mod verify;
 mod whole_loop;

@@ -1,0 +1,106 @@
+//! Where the linker put things, in a binary that need not have an address map.
+
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use anyhow::{Context, Result};
+use memchr::memmem;
+use object::read::elf::Sym;
+use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, elf};
+
+use super::elf::{Image, is_code};
+use super::functions::{self, Functions};
+use super::{Architecture, Body, Compiler, Units, debug_file, file_offset};
+use crate::address::LinkAddress;
+
+/// A binary's symbols, and its blocks if it has a map.
+pub struct Linked {
+    /// What built it.
+    pub compiler: Compiler,
+    /// Whether lld linked it.
+    pub is_by_lld: bool,
+    image: Image,
+    debug: Option<Image>,
+    functions: Functions,
+}
+
+/// A symbol in a section of code.
+#[derive(Clone, Copy, Debug)]
+pub struct CodeSymbol<'a> {
+    /// Its name.
+    pub name: &'a [u8],
+    /// Where it is.
+    pub address: LinkAddress,
+    /// The index of its section.
+    pub section: usize,
+    /// Whether its type says so. The parts that LLVM splits off a function have no type.
+    pub is_function: bool,
+}
+
+impl Linked {
+    /// Opens a binary, and finds its debug file as [`Binary::open`](super::Binary::open) does.
+    pub fn open(path: &Path, debug_files: &[PathBuf]) -> Result<Linked> {
+        let image = Image::open(path)?;
+        let debug = debug_file::find(path, &image, debug_files)?.map(|(_, debug)| debug);
+        let richer = debug.as_ref().unwrap_or(&image);
+        let mapped = if functions::has_map(&image) { &image } else { richer };
+        let functions =
+            Functions::read(mapped, |range| range.start.0 != 0 && file_offset(&image.segments, range).is_some())?;
+        let comment = richer.elf()?.section_by_name(".comment").and_then(|section| section.data().ok());
+        let comment = comment.unwrap_or_default();
+        let compiler = Compiler::identify(comment, functions.oldest_version);
+        let is_by_lld = memmem::find(comment, b"LLD ").is_some();
+        Ok(Linked { compiler, is_by_lld, image, debug, functions })
+    }
+
+    fn richer(&self) -> &Image {
+        self.debug.as_ref().unwrap_or(&self.image)
+    }
+
+    /// Its instruction set.
+    pub fn architecture(&self) -> Architecture {
+        self.image.architecture
+    }
+
+    /// When its file was written.
+    pub fn modified(&self) -> Option<SystemTime> {
+        self.image.file.metadata().ok()?.modified().ok()
+    }
+
+    /// Whether any function has a record in an address map.
+    pub fn has_map(&self) -> bool {
+        self.functions.count() > 0
+    }
+
+    /// The symbols of its code. There are none if it is stripped.
+    pub fn symbols(&self) -> Result<Vec<CodeSymbol<'_>>> {
+        let (image, elf) = (self.richer(), self.richer().elf()?);
+        let mut symbols = Vec::new();
+        for symbol in elf.symbols() {
+            let kind = symbol.elf_symbol().st_type();
+            let section =
+                symbol.section_index().filter(|&index| elf.section_by_index(index).is_ok_and(|it| is_code(&it)));
+            if let (Some(section), elf::STT_FUNC | elf::STT_NOTYPE) = (section, kind) {
+                symbols.push(CodeSymbol {
+                    name: symbol.name_bytes().context("its symbols are damaged; link it again")?,
+                    address: image.place(Some(section), symbol.elf_symbol().st_value(LittleEndian)),
+                    section: section.0,
+                    is_function: kind == elf::STT_FUNC,
+                });
+            }
+        }
+        Ok(symbols)
+    }
+
+    /// The blocks of the function that starts at `entry`, without their code, if the map has them.
+    pub fn body(&self, entry: LinkAddress) -> Option<Body> {
+        let (_, function) = self.functions.part_at(entry).filter(|&(_, found)| self.functions.entry(found) == entry)?;
+        let outline = (!self.functions.is_ambiguous(function)).then(|| self.functions.outline(function))?;
+        Some(Body::new(outline, self.architecture(), |_| Vec::new()))
+    }
+
+    /// Reads the compile units. There are none without debug info.
+    pub fn units(&self) -> Units {
+        Units::read(self.richer()).unwrap_or_default()
+    }
+}

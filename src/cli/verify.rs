@@ -1,0 +1,50 @@
+//! `hotblocks verify`.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+
+use crate::verify::{Check, LEAST_SHARE};
+
+/// Says how much of a layout took effect in a relinked binary, and fails if it was not applied
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The relinked binary, with its symbols. Name all that the files cover
+    #[arg(value_name = "BINARY", required = true)]
+    binaries: Vec<PathBuf>,
+    /// The cluster file that it was built with [default, if neither file is named: NAME.clusters, after the binary]
+    #[arg(long, value_name = "FILE")]
+    clusters: Option<PathBuf>,
+    /// The symbol order that it was linked with [default, if neither file is named: NAME.order]
+    #[arg(long, value_name = "FILE")]
+    order: Option<PathBuf>,
+    /// The debug file of a stripped binary. May repeat
+    #[arg(long = "debug-file", value_name = "FILE")]
+    debug_files: Vec<PathBuf>,
+    /// Pass over the functions that are in none of the binaries, as when the files also cover others
+    #[arg(long)]
+    ignore_absent: bool,
+    /// The share of each measure that must hold
+    #[arg(long, value_name = "PERCENT", default_value_t = (100.0 * LEAST_SHARE) as u8)]
+    #[arg(value_parser = clap::value_parser!(u8).range(1..=100))]
+    at_least: u8,
+    /// Print nothing unless it fails
+    #[arg(long, short)]
+    quiet: bool,
+}
+
+pub fn run(arguments: Arguments) -> Result<ExitCode> {
+    let Arguments { binaries, mut clusters, mut order, debug_files, ignore_absent, at_least, quiet } = arguments;
+    if clusters.is_none() && order.is_none() {
+        let name = Path::new(binaries[0].file_name().unwrap_or_default());
+        [clusters, order] = ["clusters", "order"].map(|extension| Some(name.with_added_extension(extension)));
+    }
+    let least_share = f64::from(at_least) / 100.0;
+    let report = Check { binaries, debug_files, clusters, order, ignore_absent, least_share }.run()?;
+    if !quiet || !report.is_applied() {
+        super::print(&report.to_string())?;
+    }
+    ensure!(report.is_applied(), report.failure());
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,93 @@
+//! Finds each function of a cluster file in the binaries, and what became of it.
+
+use rayon::prelude::*;
+use rustc_hash::FxHashSet;
+
+use super::blocks;
+use super::subject::Subject;
+use crate::binary::BlockId;
+use crate::emit::{ClusterFile, ListedFunction, PartKind};
+
+/// What became of a function, from best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum State {
+    /// It is as the file asks.
+    Applied,
+    /// There is no map, and its symbols would be the same either way.
+    Untold,
+    /// The file lists blocks that it does not have.
+    UnknownBlocks,
+    /// It is split, but not as the file asks.
+    OtherLayout,
+    /// It is in one piece, and not as the file asks.
+    Ignored,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Finding {
+    pub state: State,
+    /// With a map: how many of its listed clones are in their places.
+    pub clones: Option<usize>,
+    /// The file binds it to a compile unit, and the binary has no debug info to say which one it is in.
+    pub lacks_unit: bool,
+}
+
+/// For each subject, the finding on each function of the file that it holds. `ordered` are the symbols of the order.
+pub fn find_all(subjects: &[Subject], file: &ClusterFile, ordered: &FxHashSet<&[u8]>) -> Vec<Vec<Option<Finding>>> {
+    let find_in = |subject| file.functions.par_iter().map(|listed| find(subject, listed, ordered)).collect();
+    let mut all: Vec<Vec<Option<Finding>>> = subjects.iter().map(find_in).collect();
+    // A function of an unknown unit may be a mere namesake of the one that another binary has.
+    for index in 0..file.functions.len() {
+        if all.iter().any(|findings| findings[index].is_some_and(|found| found.state == State::Applied)) {
+            for findings in &mut all {
+                findings[index].take_if(|found| found.lacks_unit && found.state != State::Applied);
+            }
+        }
+    }
+    all
+}
+
+/// Of several functions that the heading may stand for, the one that fits it best.
+fn find(subject: &Subject, listed: &ListedFunction, ordered: &FxHashSet<&[u8]>) -> Option<Finding> {
+    let symbols = listed.names.iter().flat_map(|name| subject.named(name));
+    let findings = symbols.filter_map(|symbol| {
+        let is_in_unit = listed.unit.as_ref().map_or(Some(true), |unit| subject.is_in_unit(symbol.address, unit));
+        if is_in_unit == Some(false) {
+            return None;
+        }
+        let (state, clones) = match subject.linked.body(symbol.address).filter(|_| !listed.clusters.is_empty()) {
+            Some(body) => {
+                let (state, clones) = blocks::compare(&body, &listed.clusters);
+                (state, Some(clones))
+            }
+            None => (by_symbols(subject, listed, ordered), None),
+        };
+        Some(Finding { state, clones, lacks_unit: is_in_unit.is_none() })
+    });
+    findings.min_by_key(|finding| finding.state)
+}
+
+/// Each cluster but the entry's gets a symbol. Only the order tells whether any block is left for a cold part.
+fn by_symbols(subject: &Subject, listed: &ListedFunction, ordered: &FxHashSet<&[u8]>) -> State {
+    let parts: FxHashSet<PartKind> = listed.names.iter().flat_map(|name| subject.parts(name)).copied().collect();
+    let numbered = listed.clusters.iter().enumerate();
+    let mut wanted = FxHashSet::from_iter(
+        numbered
+            .filter(|(_, cluster)| !cluster.iter().any(|block| block.id == BlockId(0) && block.copy == 0))
+            .map(|(number, _)| PartKind::Cluster(number as u32)),
+    );
+    // The order names a symbol, and so all the functions that share it.
+    let is_alone = listed.names.iter().all(|name| subject.named(name).count() <= 1);
+    if is_alone && listed.names.iter().any(|name| ordered.contains(&[name, &b".cold"[..]].concat()[..])) {
+        wanted.insert(PartKind::Cold);
+    }
+    // A part that held only landing pads is gone once these are gathered.
+    let has_all = wanted.is_subset(&parts) || parts.contains(&PartKind::LandingPads);
+    let has_more = is_alone && parts.iter().any(|part| matches!(part, PartKind::Cluster(_)) && !wanted.contains(part));
+    match (parts.is_empty(), wanted.is_empty()) {
+        (true, true) => State::Untold,
+        (true, false) => State::Ignored,
+        (false, _) if has_all && !has_more => State::Applied,
+        (false, _) => State::OtherLayout,
+    }
+}

@@ -1,0 +1,61 @@
+//! A binary under check, with its symbols by the function that they belong to.
+
+use std::path::Path;
+use std::sync::OnceLock;
+
+use anyhow::{Result, ensure};
+use rustc_hash::FxHashMap;
+
+use crate::address::LinkAddress;
+use crate::binary::{CodeSymbol, Linked, Units};
+use crate::emit::{PartKind, split_symbol, without_dot};
+
+pub struct Subject<'a> {
+    pub path: &'a Path,
+    pub linked: &'a Linked,
+    /// By name.
+    symbols: Vec<CodeSymbol<'a>>,
+    /// What was split off the functions of each name.
+    parts: FxHashMap<&'a [u8], Vec<PartKind>>,
+    units: OnceLock<Units>,
+}
+
+impl<'a> Subject<'a> {
+    pub fn new(path: &'a Path, linked: &'a Linked) -> Result<Subject<'a>> {
+        let mut symbols = linked.symbols()?;
+        ensure!(
+            !symbols.is_empty(),
+            "it is stripped of its symbols; verify it before it is stripped, or add the --debug-file from the same link"
+        );
+        symbols.sort_unstable_by_key(|symbol| (symbol.name, symbol.address));
+        let mut parts: FxHashMap<_, Vec<_>> = FxHashMap::default();
+        // GCC's own `f.cold` is typed as a function.
+        for (function, kind) in symbols.iter().filter(|it| !it.is_function).map(|it| split_symbol(it.name)) {
+            if kind != PartKind::Entry {
+                parts.entry(function).or_default().push(kind);
+            }
+        }
+        Ok(Subject { path, linked, symbols, parts, units: OnceLock::new() })
+    }
+
+    /// The symbols called `name`, by address.
+    pub fn named(&self, name: &[u8]) -> impl DoubleEndedIterator<Item = &CodeSymbol<'a>> + Clone + use<'_, 'a> {
+        let rest = &self.symbols[self.symbols.partition_point(|symbol| symbol.name < name)..];
+        rest[..rest.partition_point(|symbol| symbol.name == name)].iter()
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &'a [u8]> {
+        self.symbols.iter().map(|symbol| symbol.name)
+    }
+
+    /// The parts that functions called `name` have, apart from their entries.
+    pub fn parts(&self, name: &[u8]) -> &[PartKind] {
+        self.parts.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether `address` is in the compile unit `unit`, if there is debug info to tell.
+    pub fn is_in_unit(&self, address: LinkAddress, unit: &[u8]) -> Option<bool> {
+        let own = self.units.get_or_init(|| self.linked.units()).name(address)?;
+        Some(without_dot(own) == without_dot(unit))
+    }
+}
