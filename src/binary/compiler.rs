@@ -1,9 +1,9 @@
 //! Which compiler built a binary.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// The program that takes the flags.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Driver {
     /// Clang, also where the binary does not say.
@@ -17,7 +17,7 @@ pub enum Driver {
 }
 
 /// The compiler of a binary.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Compiler {
     /// The program that takes the flags.
     pub driver: Driver,
@@ -43,7 +43,7 @@ impl Compiler {
             Some(3) => 21..=21,
             Some(_) => 22..=u32::MAX,
         };
-        let clangs = comment.split("clang version ").skip(1).filter_map(|rest| rest.split('.').next()?.parse().ok());
+        let clangs = versions_after(&comment, "clang version ");
         let clang = clangs.filter(|version| possible.contains(version)).min();
         let driver = match clang {
             Some(_) if comment.contains("rustc version") => Driver::Mixed,
@@ -56,4 +56,9 @@ impl Compiler {
         let unnamed = if oldest_map_version.is_some() { *possible.start() } else { FIRST_WITH_MAP_FLAG };
         Compiler { driver, llvm: clang.unwrap_or(unnamed) }
     }
+}
+
+/// The major version after each `marker` in `text`, such as a tool's banner.
+pub fn versions_after<'a>(text: &'a str, marker: &'a str) -> impl Iterator<Item = u32> + 'a {
+    text.split(marker).skip(1).filter_map(|rest| rest.split('.').next()?.parse().ok())
 }

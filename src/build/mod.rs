@@ -1,3 +1,77 @@
-//! The builds before and after a layout.
+//! The builds before and after a layout: their flags, and the loop that runs them.
+//!
+//! An [`Optimizer`] takes any [`Build`] through build, train, lay out, rebuild, verify and time.
 
 pub mod flags;
+mod kept;
+pub mod native;
+mod optimizer;
+mod runner;
+mod signals;
+mod stash;
+pub mod timing;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+pub use optimizer::{Optimizer, Source, Verdict};
+pub use runner::{Failed, Runner, Task};
+pub use signals::Interrupted;
+
+use self::flags::LayoutFiles;
+use crate::binary::Compiler;
+use crate::job::Outcome;
+use crate::verify::Report;
+
+/// A project's way of making its binaries.
+pub trait Build {
+    /// Where the binaries will be, as far as that is known before the first build. What is there now is put back if
+    /// the loop fails.
+    fn expected(&self) -> Vec<PathBuf>;
+
+    /// Builds for `stage`, compiling everything anew, and returns the binaries. Commands go through `runner`.
+    fn build(&mut self, stage: Stage, runner: &Runner) -> Result<Vec<Product>>;
+
+    /// The last build is not the one that stays, so a later plain build must not reuse its objects.
+    fn abandon(&mut self) {}
+}
+
+/// Which of the two builds to make. [`flags::for_build`] has the flags of each.
+#[derive(Clone, Copy, Debug)]
+pub enum Stage<'a> {
+    /// The baseline, with an address map.
+    Profile,
+    /// The build that applies these files, which are written for this compiler. Their paths are absolute, hold no
+    /// white space, and are new in each run.
+    Layout(&'a LayoutFiles, Compiler),
+}
+
+/// A binary that a build made.
+#[derive(Clone, Debug)]
+pub struct Product {
+    /// Where the training and test commands find it, and where the result stays.
+    pub path: PathBuf,
+    /// If it is stripped, a copy from before that, with the same build id.
+    pub unstripped: Option<PathBuf>,
+}
+
+impl Product {
+    /// The file with its symbols.
+    pub fn readable(&self) -> &Path {
+        self.unstripped.as_deref().unwrap_or(&self.path)
+    }
+}
+
+/// What the loop tells as it goes.
+pub enum Event<'a> {
+    /// A step begins: its name, and what it does.
+    Step(&'a str, &'a str),
+    /// Something that the user may not expect.
+    Note(&'a str),
+    /// The layout is made.
+    LaidOut(&'a Outcome),
+    /// The rebuilt binaries are checked.
+    Verified(&'a Report),
+    /// The test command is timed.
+    Timed(&'a timing::Comparison),
+}

@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 
 use super::job;
 use super::summary::{Pair, Summary};
+use crate::emit::{Linker, OrderFile};
 use crate::job::Files;
 use crate::output;
 
@@ -19,6 +20,9 @@ pub struct Arguments {
     /// The symbol order to write [default: NAME.order]
     #[arg(long, value_name = "FILE", help_heading = "Output")]
     pub order: Option<PathBuf>,
+    /// The linker of the rebuild. For bfd and gold, the order's equivalent is written too, as ORDER.bfd or ORDER.gold
+    #[arg(long, value_enum, default_value_t, help_heading = "Output")]
+    pub linker: Linker,
 
     #[command(flatten)]
     pub job: job::Arguments,
@@ -46,6 +50,10 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let pairs = outcome.files.iter().map(|files| arguments.pair(files)).collect::<Result<Vec<Pair>>>()?;
     let mut contents = Vec::new();
     for (pair, files) in pairs.iter().zip(&mut outcome.files) {
+        if arguments.linker.orders_sections() {
+            let text = arguments.linker.translate(&OrderFile::parse(&files.order)?);
+            contents.extend(text.map(|text| (arguments.linker.order_path(&pair.order), text)));
+        }
         contents.push((pair.clusters.clone(), std::mem::take(&mut files.clusters)));
         contents.push((pair.order.clone(), std::mem::take(&mut files.order)));
     }
@@ -79,6 +87,6 @@ impl Arguments {
         let name = Path::new(files.binaries[0].path.file_name().unwrap_or_default());
         let path =
             |given: &Option<PathBuf>, extension| given.clone().unwrap_or_else(|| name.with_added_extension(extension));
-        Pair::new(files, path(&self.clusters, "clusters"), path(&self.order, "order"))
+        Pair::new(files, path(&self.clusters, "clusters"), path(&self.order, "order"), self.linker)
     }
 }

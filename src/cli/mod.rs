@@ -1,11 +1,14 @@
 //! The commands: arguments in, library calls, messages out.
 
+mod flags;
 mod inspect;
 mod job;
 mod layout;
+mod optimize;
 mod progress;
 pub mod propeller;
 mod record;
+mod steps;
 mod summary;
 mod verify;
 
@@ -17,6 +20,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
+use crate::build::native::link;
+
 /// Lays out a binary's basic blocks and functions from branch samples.
 #[derive(Parser)]
 #[command(name = "hotblocks", bin_name = "hotblocks", version)]
@@ -27,9 +32,11 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    Optimize(optimize::Arguments),
     Record(record::Arguments),
     Layout(layout::Arguments),
     Verify(verify::Arguments),
+    Flags(flags::Arguments),
     Inspect(inspect::Arguments),
     /// Does `layout`, with the flags of AutoFDO's tool in its Propeller mode
     #[command(name = propeller::CREATE_LLVM_PROF, after_help = propeller::CREATE_LLVM_PROF_HELP)]
@@ -44,12 +51,17 @@ pub fn main() -> ExitCode {
     let mut arguments: Vec<OsString> = std::env::args_os().collect();
     // Through a link with another tool's name, the program is that tool.
     let name = arguments.first().and_then(|program| Path::new(program).file_name());
+    let is_linker = name == Some(link::NAME.as_ref());
     if let Some(tool) =
         [propeller::CREATE_LLVM_PROF, propeller::GENERATE].into_iter().find(|&tool| name == Some(tool.as_ref()))
     {
         arguments.insert(1, tool.into());
     }
-    run(Arguments::parse_from(arguments)).unwrap_or_else(|error| {
+    let outcome = match is_linker {
+        true => link::run(arguments[0].as_ref(), &arguments[1..]).map(record::end_like),
+        false => run(Arguments::parse_from(arguments)),
+    };
+    outcome.unwrap_or_else(|error| {
         say(&format!("hotblocks: {error:#}\n"));
         ExitCode::FAILURE
     })
@@ -57,9 +69,11 @@ pub fn main() -> ExitCode {
 
 fn run(arguments: Arguments) -> Result<ExitCode> {
     match arguments.command {
+        Command::Optimize(arguments) => optimize::run(arguments),
         Command::Record(arguments) => record::run(arguments),
         Command::Layout(arguments) => layout::run(arguments),
         Command::Verify(arguments) => verify::run(arguments),
+        Command::Flags(arguments) => flags::run(arguments),
         Command::Inspect(arguments) => inspect::run(arguments),
         Command::CreateLlvmProf(arguments) => layout::run(propeller::create_llvm_prof(arguments)?),
         Command::GeneratePropellerProfiles(arguments) => {

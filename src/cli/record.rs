@@ -97,7 +97,7 @@ fn describe(recording: &Recording, options: &Options) -> String {
 }
 
 /// Exits as the command did. Dying of the same signal is what makes a shell end a loop after Ctrl-C.
-fn end_like(status: ExitStatus) -> ExitCode {
+pub fn end_like(status: ExitStatus) -> ExitCode {
     let Some(signal) = status.signal() else { return ExitCode::from(status.code().unwrap_or(1) as u8) };
     // A core file of the recorder would replace the program's.
     let _ = nix::sys::prctl::set_dumpable(false);

@@ -8,8 +8,9 @@ use indicatif::{HumanBytes, HumanCount};
 use serde::Serialize;
 
 use crate::binary::{Compiler, Driver};
-use crate::build::flags::{self, Flags, quoted};
-use crate::job::{BinaryStats, Files, path_as_text};
+use crate::build::flags::{self, Flags, LayoutFiles, quoted};
+use crate::emit::Linker;
+use crate::job::{BinaryStats, Files, Outcome, path_as_text};
 use crate::profile::BranchDrop;
 use crate::samples::{self, Dropped, EntryDrop, SampleDrop};
 
@@ -21,6 +22,9 @@ pub struct Summary {
     pub outputs: Vec<Pair>,
 }
 
+/// The summary without its files and flags, for a command that rebuilds by itself.
+pub struct Forecast<'a>(pub &'a Outcome);
+
 /// One pair of files.
 #[derive(Serialize)]
 pub struct Pair {
@@ -28,6 +32,9 @@ pub struct Pair {
     pub clusters: PathBuf,
     #[serde(serialize_with = "path_as_text")]
     pub order: PathBuf,
+    /// The equivalent of the symbol order, for a linker that needs one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    linker_order: Option<String>,
     compiler: Compiler,
     pack_functions: bool,
     flags: Flags,
@@ -38,12 +45,15 @@ pub struct Pair {
 }
 
 impl Pair {
-    pub fn new(files: &Files, clusters: PathBuf, order: PathBuf) -> Result<Pair> {
-        let paths = [absolute(&clusters)?, absolute(&order)?];
-        let flags = |driver| {
-            flags::for_layout(Compiler { driver, ..files.compiler }, &paths[0], &paths[1], files.pack_functions)
+    pub fn new(files: &Files, clusters: PathBuf, order: PathBuf, linker: Linker) -> Result<Pair> {
+        let layout = LayoutFiles {
+            clusters: absolute(&clusters)?,
+            order: absolute(&order)?,
+            pack_functions: files.pack_functions,
         };
+        let flags = |driver| flags::for_build(Compiler { driver, ..files.compiler }, linker, Some(&layout));
         Ok(Pair {
+            linker_order: linker.orders_sections().then(|| linker.order_path(&order).display().to_string()),
             clusters,
             order,
             compiler: files.compiler,
@@ -61,44 +71,7 @@ fn names<S: serde::Serializer>(paths: &[PathBuf], serializer: S) -> Result<S::Ok
 
 impl Display for Summary {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
-        for recording in &self.cut_short {
-            writeln!(
-                out,
-                "note:     {} is cut short, as when perf is killed; what is whole of it was used",
-                samples::name(recording)
-            )?;
-        }
-        let dropped = reasons(&self.samples.dropped, |reason| match reason {
-            SampleDrop::OtherCode => "in other code",
-            SampleDrop::NoBranch => "with no branch",
-            SampleDrop::PartialStack => "with call stacks",
-            SampleDrop::Lost => "lost by the kernel",
-        });
-        let total = HumanCount(self.samples.dropped.0.values().sum());
-        let why = if dropped.is_empty() { String::new() } else { format!(" ({})", dropped.join(", ")) };
-        writeln!(out, "samples:  {} used, {total} dropped{why}", HumanCount(self.samples.used))?;
-
-        let mut by_binary = Dropped::default();
-        self.outputs
-            .iter()
-            .flat_map(|pair| &pair.binaries)
-            .for_each(|binary| by_binary.merge(&binary.branches.dropped));
-        let mut dropped = reasons(&self.samples.dropped_entries, |reason| match reason {
-            EntryDrop::OtherCode => "in other code",
-            EntryDrop::Zeroed => "zeroed",
-            EntryDrop::WrongPath => "on a wrong path",
-            EntryDrop::Interrupt => "from interrupts or the kernel",
-        });
-        dropped.extend(reasons(&by_binary, |reason| match reason {
-            BranchDrop::NoMap => "in code with no address map",
-            BranchDrop::Doubled => "doubled",
-            BranchDrop::Interrupted => "interrupted",
-            BranchDrop::Misfit => "that do not fit the code",
-            BranchDrop::ImpossibleRun => "impossible runs",
-        }));
-        if !dropped.is_empty() {
-            writeln!(out, "entries:  dropped {}", dropped.join(", "))?;
-        }
+        describe_samples(&self.samples, &self.cut_short, self.outputs.iter().flat_map(|pair| &pair.binaries), out)?;
         self.outputs.iter().try_for_each(|pair| pair.fmt(out))
     }
 }
@@ -106,7 +79,11 @@ impl Display for Summary {
 impl Display for Pair {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
         self.binaries.iter().try_for_each(|binary| describe(binary, out))?;
-        writeln!(out, "wrote:    {} and {}", self.clusters.display(), self.order.display())?;
+        let (clusters, order) = (self.clusters.display(), self.order.display());
+        match &self.linker_order {
+            None => writeln!(out, "wrote:    {clusters} and {order}")?,
+            Some(third) => writeln!(out, "wrote:    {clusters}, {order} and {third}")?,
+        }
         let is_rust = matches!(self.compiler.driver, Driver::Rustc | Driver::Mixed);
         if is_rust {
             let all = [&self.flags.compile[..], &self.flags.link].concat();
@@ -121,6 +98,58 @@ impl Display for Pair {
         writeln!(out, "link:     {}", quoted(link))?;
         writeln!(out, "with LTO: also link with {}", quoted(link_with_lto))
     }
+}
+
+impl Display for Forecast<'_> {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        let mut binaries = self.0.files.iter().flat_map(|files| &files.binaries);
+        describe_samples(&self.0.samples, &self.0.cut_short, binaries.clone(), out)?;
+        binaries.try_for_each(|binary| describe(binary, out))
+    }
+}
+
+fn describe_samples<'a>(
+    samples: &samples::Stats,
+    cut_short: &[PathBuf],
+    binaries: impl Iterator<Item = &'a BinaryStats>,
+    out: &mut Formatter,
+) -> fmt::Result {
+    for recording in cut_short {
+        writeln!(
+            out,
+            "note:     {} is cut short, as when perf is killed; what is whole of it was used",
+            samples::name(recording)
+        )?;
+    }
+    let dropped = reasons(&samples.dropped, |reason| match reason {
+        SampleDrop::OtherCode => "in other code",
+        SampleDrop::NoBranch => "with no branch",
+        SampleDrop::PartialStack => "with call stacks",
+        SampleDrop::Lost => "lost by the kernel",
+    });
+    let total = HumanCount(samples.dropped.0.values().sum());
+    let why = if dropped.is_empty() { String::new() } else { format!(" ({})", dropped.join(", ")) };
+    writeln!(out, "samples:  {} used, {total} dropped{why}", HumanCount(samples.used))?;
+
+    let mut by_binary = Dropped::default();
+    binaries.for_each(|binary| by_binary.merge(&binary.branches.dropped));
+    let mut dropped = reasons(&samples.dropped_entries, |reason| match reason {
+        EntryDrop::OtherCode => "in other code",
+        EntryDrop::Zeroed => "zeroed",
+        EntryDrop::WrongPath => "on a wrong path",
+        EntryDrop::Interrupt => "from interrupts or the kernel",
+    });
+    dropped.extend(reasons(&by_binary, |reason| match reason {
+        BranchDrop::NoMap => "in code with no address map",
+        BranchDrop::Doubled => "doubled",
+        BranchDrop::Interrupted => "interrupted",
+        BranchDrop::Misfit => "that do not fit the code",
+        BranchDrop::ImpossibleRun => "impossible runs",
+    }));
+    if !dropped.is_empty() {
+        writeln!(out, "entries:  dropped {}", dropped.join(", "))?;
+    }
+    Ok(())
 }
 
 fn describe(binary: &BinaryStats, out: &mut Formatter) -> fmt::Result {

@@ -2,12 +2,14 @@
 
 mod clusters;
 mod dialect;
+mod linker;
 mod names;
 mod order;
 mod read;
 
 pub use clusters::cluster_file;
 pub use dialect::Dialect;
+pub use linker::Linker;
 pub use names::{Heading, headings, without_dot};
 pub use order::order_file;
 pub use read::{ClusterFile, ListedFunction, OrderFile, PartKind, split_symbol};

@@ -16,6 +16,7 @@ mod layout_repair;
 mod layout_search;
 mod matching;
 mod names;
+mod optimize;
 mod perf_forms;
 mod previous_layout;
 mod processes;

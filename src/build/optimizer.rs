@@ -1,0 +1,191 @@
+//! The loop: build, train, lay out, rebuild, verify and time.
+
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use super::flags::LayoutFiles;
+use super::kept::Kept;
+use super::stash::Stash;
+use super::timing::{self, Comparison, Side};
+use super::{Build, Event, Product, Runner, Stage, Task};
+use crate::job::Job;
+use crate::verify::Check;
+
+/// Where the layout comes from.
+#[derive(Clone, Debug)]
+pub enum Source {
+    /// A recording of this command.
+    Training {
+        /// The command.
+        task: Task,
+        /// As for `hotblocks record --density`.
+        density: f64,
+    },
+    /// Recordings or saved profiles that are there already.
+    Recordings {
+        /// The files.
+        paths: Vec<PathBuf>,
+        /// The binaries that were recorded, if they are of another build.
+        profiled: Vec<PathBuf>,
+    },
+    /// The files that an earlier run left in [`Optimizer::folder`].
+    Kept,
+}
+
+/// The settings of the loop.
+#[derive(Clone, Debug)]
+pub struct Optimizer {
+    /// Where the layout comes from.
+    pub source: Source,
+    /// The command to time.
+    pub test: Option<Task>,
+    /// How many times to time it with each build.
+    pub rounds: Option<usize>,
+    /// The folder in which the layout files are kept.
+    pub folder: PathBuf,
+    /// Whether to keep what is still good of the layout in that folder.
+    pub is_stable: bool,
+    /// How the layout is made. The loop fills in the binaries and the recordings.
+    pub job: Job,
+    /// The program that records, and that stands in for the linker. It is called by the names `hotblocks` and `ld`,
+    /// and must then hand over to [`cli::main`](crate::cli::main).
+    pub hotblocks: PathBuf,
+}
+
+/// How a run ended.
+#[derive(Debug)]
+pub struct Verdict {
+    /// The binaries.
+    pub products: Vec<Product>,
+    /// Whether they have the layout. If not, it was measurably slower, and they are the baseline.
+    pub is_laid_out: bool,
+}
+
+impl Optimizer {
+    /// Runs the loop. If it fails, the binaries are those from before it, or else the baseline, or else absent.
+    pub fn run(&self, build: &mut dyn Build, runner: &Runner) -> Result<Verdict> {
+        let kept = match self.source {
+            Source::Kept => Some(Kept::read(&self.folder)?),
+            _ => Kept::check_folder(&self.folder).map(|()| None)?,
+        };
+        if let Source::Recordings { paths, profiled } = &self.source {
+            for path in paths.iter().chain(profiled) {
+                path.metadata().with_context(|| format!("cannot open {}; check the path", path.display()))?;
+            }
+        }
+        let mut fallback = Stash::new(build.expected(), runner.scratch())?;
+        let verdict = self.attempt(build, kept, &mut fallback, runner);
+        if !verdict.as_ref().is_ok_and(|verdict| verdict.is_laid_out) {
+            build.abandon();
+        }
+        if verdict.is_err()
+            && let Err(error) = fallback.restore()
+        {
+            runner.tell(Event::Note(&format!("the earlier binary could not be put back: {error:#}")));
+        }
+        verdict
+    }
+
+    fn attempt(
+        &self,
+        build: &mut dyn Build,
+        kept: Option<Kept>,
+        fallback: &mut Stash,
+        runner: &Runner,
+    ) -> Result<Verdict> {
+        let stash = |products: &[Product]| Stash::new(products.iter().map(|product| &product.path), runner.scratch());
+        let (mut before, mut baseline) = (Vec::new(), None);
+        if kept.is_none() || self.test.is_some() {
+            before = build.build(Stage::Profile, runner)?;
+            ensure!(!before.is_empty(), "the build made no binary");
+            fallback.fill_from(stash(&before)?);
+            baseline = self.test.as_ref().map(|_| stash(&before)).transpose()?;
+        }
+        let kept = kept.map_or_else(|| self.lay_out(&before, runner), Ok)?;
+        // The files of an earlier run stay until these have proved themselves.
+        let files = kept.write(&runner.scratch().join("layout"))?;
+        let products = build.build(Stage::Layout(&files, kept.compiler()), runner)?;
+        verify(&products, &files, runner)?;
+
+        if let Some((test, baseline)) = self.test.as_ref().zip(baseline) {
+            let result = stash(&products)?;
+            if self.time(test, &products, [&baseline, &result], runner)?.is_slower() {
+                baseline.restore()?;
+                return Ok(Verdict { products, is_laid_out: false });
+            }
+            result.restore()?;
+        }
+        runner.check()?;
+        if !matches!(self.source, Source::Kept) {
+            kept.write(&self.folder)?;
+        }
+        Ok(Verdict { products, is_laid_out: true })
+    }
+
+    fn lay_out(&self, products: &[Product], runner: &Runner) -> Result<Kept> {
+        let recordings = match &self.source {
+            Source::Training { task, density } => vec![self.train(task, *density, products, runner)?],
+            Source::Recordings { paths, .. } => paths.clone(),
+            Source::Kept => Vec::new(),
+        };
+        let binaries = products.iter().map(|product| product.readable().into()).collect();
+        let mut job = Job { binaries, recordings, combine: true, ..self.job.clone() };
+        let previous = Kept::paths(&self.folder);
+        if self.is_stable && previous.iter().any(|path| path.exists()) {
+            [job.previous_clusters, job.previous_order] = previous.map(Some);
+        }
+        let mut outcome = job.run(&|_, _, _| {})?;
+        outcome.files[0].binaries.iter_mut().for_each(|binary| name_for_user(&mut binary.path, products));
+        runner.tell(Event::LaidOut(&outcome));
+        Ok(Kept::new(&outcome.files[0]))
+    }
+
+    /// The recorder is a process of its own, since it takes over the signals and the children of the one it is in.
+    fn train(&self, task: &Task, density: f64, products: &[Product], runner: &Runner) -> Result<PathBuf> {
+        runner.tell(Event::Step("train", &task.text(products)));
+        let recording = runner.scratch().join("training.data");
+        let mut command = Command::new(&self.hotblocks);
+        command.arg0("hotblocks").args(["record", "--density", &density.to_string(), "--output"]).arg(&recording);
+        if let [only] = products {
+            command.arg("--binary").arg(std::path::absolute(&only.path)?);
+        }
+        command.arg("--").args(task.words(products));
+        runner.run("the training command", command).map(|()| recording)
+    }
+
+    fn time(&self, test: &Task, products: &[Product], builds: [&Stash; 2], runner: &Runner) -> Result<Comparison> {
+        runner.tell(Event::Step("test", &test.text(products)));
+        let comparison = timing::compare(self.rounds, |side| {
+            let (build, step) = match side {
+                Side::Baseline => (builds[0], "the test command, with the baseline,"),
+                Side::Result => (builds[1], "the test command, with the layout,"),
+            };
+            build.restore()?;
+            runner.time(step, test.command(products))
+        })?;
+        runner.tell(Event::Timed(&comparison));
+        Ok(comparison)
+    }
+}
+
+fn verify(products: &[Product], files: &LayoutFiles, runner: &Runner) -> Result<()> {
+    let mut binaries: Vec<PathBuf> = products.iter().map(|product| product.readable().into()).collect();
+    // A pattern such as `libz.so*` names one file several times.
+    let mut seen = rustc_hash::FxHashSet::default();
+    binaries.retain(|path| seen.insert(path.canonicalize().ok()));
+    let mut report = Check::new(&binaries, &files.clusters, &files.order).run()?;
+    report.binaries.iter_mut().for_each(|binary| name_for_user(&mut binary.path, products));
+    runner.tell(Event::Verified(&report));
+    ensure!(report.is_applied(), report.failure());
+    Ok(())
+}
+
+/// The user knows nothing of an unstripped copy.
+fn name_for_user(path: &mut PathBuf, products: &[Product]) {
+    if let Some(product) = products.iter().find(|product| product.readable() == path) {
+        path.clone_from(&product.path);
+    }
+}

@@ -1,0 +1,23 @@
+// The program of a sample project with four build systems. Its library is ../branchy.c, with `main` renamed.
+#include <stdio.h>
+#include <stdlib.h>
+
+int run_machine(int count, char **arguments);
+
+static volatile unsigned rare;
+
+__attribute__((noinline)) unsigned tick(unsigned value) { return rare += value; }
+
+__attribute__((noinline)) unsigned churn(unsigned value) {
+  if (value % 59 == 0) value += tick(value) * tick(3);
+  if (value % 43 > 41) value ^= tick(value) + tick(9);
+  if (value == 0xdeadbeef) fprintf(stderr, "unlikely: %u\n", value);
+  return value * 1664525 + 1013904223;
+}
+
+int main(int count, char **arguments) {
+  unsigned value = 1;
+  for (int rounds = count > 1 ? atoi(arguments[1]) : 1000; rounds > 0; rounds--) value = churn(value);
+  printf("%u\n", value);
+  run_machine(count, arguments);
+}
