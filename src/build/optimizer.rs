@@ -11,6 +11,7 @@ use super::kept::Kept;
 use super::stash::Stash;
 use super::timing::{self, Comparison, Side};
 use super::{Build, Event, Product, Runner, Stage, Task};
+use crate::emit::{ClusterFile, OrderFile};
 use crate::job::Job;
 use crate::verify::Check;
 
@@ -76,6 +77,9 @@ impl Optimizer {
                 path.metadata().with_context(|| format!("cannot open {}; check the path", path.display()))?;
             }
         }
+        if let Some([clusters, order]) = self.previous() {
+            ClusterFile::read(&clusters).and(OrderFile::read(&order))?;
+        }
         let mut fallback = Stash::new(build.expected(), runner.scratch())?;
         let verdict = self.attempt(build, kept, &mut fallback, runner);
         if !verdict.as_ref().is_ok_and(|verdict| verdict.is_laid_out) {
@@ -133,14 +137,23 @@ impl Optimizer {
         };
         let binaries = products.iter().map(|product| product.readable().into()).collect();
         let mut job = Job { binaries, recordings, combine: true, ..self.job.clone() };
-        let previous = Kept::paths(&self.folder);
-        if self.is_stable && previous.iter().any(|path| path.exists()) {
+        if let Some(previous) = self.previous() {
             [job.previous_clusters, job.previous_order] = previous.map(Some);
         }
-        let mut outcome = job.run(&|_, _, _| {})?;
+        let mut outcome = job.run(&|_, _, _| {}).map_err(|error| match self.source {
+            Source::Training { .. } => {
+                error.context("the training gave no profile; make --train run that very binary, for a second or more")
+            }
+            _ => error,
+        })?;
         outcome.files[0].binaries.iter_mut().for_each(|binary| name_for_user(&mut binary.path, products));
         runner.tell(Event::LaidOut(&outcome));
         Ok(Kept::new(&outcome.files[0]))
+    }
+
+    /// The files of the previous layout, if it is wanted and there is one.
+    fn previous(&self) -> Option<[PathBuf; 2]> {
+        Some(Kept::paths(&self.folder)).filter(|paths| self.is_stable && paths.iter().any(|path| path.exists()))
     }
 
     /// The recorder is a process of its own, since it takes over the signals and the children of the one it is in.

@@ -11,7 +11,11 @@ __attribute__((noinline)) unsigned tick(unsigned value) { return rare += value; 
 __attribute__((noinline)) unsigned churn(unsigned value) {
   if (value % 59 == 0) value += tick(value) * tick(3);
   if (value % 43 > 41) value ^= tick(value) + tick(9);
-  if (value == 0xdeadbeef) fprintf(stderr, "unlikely: %u\n", value);
+  if (rare == 0xdeadbeef && value == 7) {
+    fprintf(stderr, "impossible: %u\n", tick(value));
+    fprintf(stderr, "after %u and %u\n", tick(1), tick(2));
+    abort();
+  }
   return value * 1664525 + 1013904223;
 }
 

@@ -1,0 +1,144 @@
+//! A run that fails, is interrupted or makes things slower leaves a whole binary, and a tree that builds as before.
+
+use super::{MAKE, Project, TRAIN};
+use crate::support::assert_has;
+
+/// Succeeds in the rebuild, and fails in the first build.
+const IS_REBUILD: &str = "[ -z \"${CCC_OVERRIDE_OPTIONS##*list=*}\" ]";
+/// Succeeds if `app` has the layout.
+const IS_SPLIT: &str = "grep -q churn.cold app";
+
+/// A project that is built already, with a copy of its program as `plain`.
+fn built() -> Project {
+    let project = Project::new();
+    project.run("make CC=clang-22 && cp -p app plain");
+    project
+}
+
+/// Checks that the earlier program is there, and that a plain build then gives the same one.
+#[track_caller]
+fn assert_as_before(project: &Project) {
+    project.run("cmp app plain && test -x app && test ! app -nt plain && test ! app -ot plain");
+    project.run("test ! -e hotblocks-layout && make CC=clang-22 && cmp app plain");
+}
+
+#[test]
+fn a_failing_step_shows_its_output_and_puts_the_binary_back() {
+    let fail = "{ echo own $((6*7)); echo words $((7*8)) >&2; exit 3; }";
+    let spoil = format!("{{ echo half >app; {fail}; }}");
+    for (arguments, step) in [
+        (format!("--binary app --build 'make CC=clang-22; {spoil}' {TRAIN}"), "the build"),
+        (format!("--binary app --build 'make CC=clang-22; ! {IS_REBUILD} || {spoil}' {TRAIN}"), "the build"),
+        (format!("{MAKE} --train '{fail}'"), "the training command"),
+        (format!("{MAKE} {TRAIN} --test '{fail}'"), "the test command, with the baseline,"),
+        (format!("{MAKE} {TRAIN} --test '! {IS_SPLIT} || {fail}'"), "the test command, with the layout,"),
+    ] {
+        let project = built();
+        assert_has(&project.refused(&arguments), &["own 42\nwords 56\n", &format!("{step} failed (exit status: 3)")]);
+        assert_as_before(&project);
+    }
+}
+
+#[test]
+fn with_no_earlier_binary_the_baseline_stays_or_nothing() {
+    let project = Project::new();
+    project.refused(&format!("--binary app --build 'echo half >app; false' {TRAIN}"));
+    assert!(!project.path("app").exists());
+    project.refused(&format!("--binary app --build 'make CC=clang-22; ! {IS_REBUILD} || ! echo half >app' {TRAIN}"));
+    project.assert_works("./app");
+    assert!(!project.is_split("app"));
+}
+
+#[test]
+fn a_compile_error_is_the_users_own_and_is_met_once() {
+    let project = built();
+    project.run("echo 'int broken(' >>main.c");
+    let said = project.refused(&format!("--binary app --build 'echo >>builds; make CC=clang-22' {TRAIN}"));
+    assert_has(&said, &["main.c:", "error: expected"]);
+    assert_eq!(project.text("builds"), "\n");
+}
+
+#[test]
+fn a_signal_ends_the_whole_step_and_puts_the_binary_back() {
+    // The step's grandchild spoils the binary as it goes down, a while after the signal.
+    let hang = "sh -c \"trap \\\"sleep 0.2; echo half >app; exit\\\" TERM INT HUP; echo at work; echo \\$\\$ >waiting; \
+        while :; do sleep 0.05; done\"; true";
+    for (arguments, signal, status) in [
+        (format!("--binary app --build 'make CC=clang-22; {hang}' {TRAIN}"), "TERM", 143),
+        (format!("--binary app --build 'make CC=clang-22; if {IS_REBUILD}; then {hang}; fi' {TRAIN}"), "INT", 130),
+        (format!("{MAKE} --train '{hang}'"), "INT", 130),
+        (format!("{MAKE} {TRAIN} --test 'if {IS_SPLIT}; then {hang}; fi'"), "HUP", 129),
+    ] {
+        let project = built();
+        let printed = project.expect(
+            status,
+            &format!(
+                "mkdir tmp; TMPDIR=$PWD/tmp env --default-signal hotblocks optimize {arguments} &
+                while [ ! -s waiting ] && kill -0 $!; do sleep 0.02; done; kill -{signal} $!; wait $!"
+            ),
+        );
+        assert_has(&printed.stderr, &["\nat work\n", &format!("interrupted by SIG{signal}")]);
+        project.run("test ! -e /proc/$(cat waiting) && rmdir tmp");
+        assert_as_before(&project);
+    }
+}
+
+#[test]
+fn a_slower_result_gives_way_to_the_baseline() {
+    let project = built();
+    let said = project.optimize(&format!("{MAKE} {TRAIN} --rounds 10 --test '! {IS_SPLIT} || sleep 0.15'"));
+    assert_has(&said, &["more time (95% confidence interval", "10 rounds", "the baseline stays at app"]);
+    assert!(!project.is_split("app"));
+    project.assert_works("./app");
+    project.run("test ! -e hotblocks-layout && make CC=clang-22 && cmp app plain");
+}
+
+#[test]
+fn a_faster_result_stays_after_runs_in_turns() {
+    let project = built();
+    let test = format!("if {IS_SPLIT}; then printf R; else printf B; sleep 0.15; fi >>turns");
+    let said = project.optimize(&format!("{MAKE} {TRAIN} --rounds 10 --test '{test}'"));
+    assert_has(&said, &["less time (95% confidence interval", "optimised app"]);
+    assert_eq!(project.text("turns"), format!("BR{}", "BRRB".repeat(5)));
+    project.assert_laid_out("app");
+    project.run("make --question");
+}
+
+#[test]
+fn a_layout_that_did_not_take_is_a_failure() {
+    let project = built();
+    let build =
+        format!("if {IS_REBUILD}; then clang-22 -c main.c; unset CCC_OVERRIDE_OPTIONS; fi; make -B CC=clang-22");
+    assert_has(&project.refused(&format!("--binary app --build '{build}' {TRAIN}")), &["the layout was not applied"]);
+    assert_as_before(&project);
+}
+
+#[test]
+fn each_mistake_gets_its_cure() {
+    let project = built();
+    project.write("old.h", "__asm__(\".ident \\\"clang version 15.0.7\\\"\");\n");
+    project.write("ancient", "echo \"clang: error: unsupported option '--start-no-unused-arguments'\"; exit 1");
+    let build = |command: &str| format!("--binary app --build '{command}' {TRAIN}");
+    for (arguments, words) in [
+        (build("make CC=gcc"), &["built by GCC", "CC=clang"][..]),
+        (build("make CC=\"clang-16 -include old.h\""), &["clang 15, which is too old", "clang 16 or later"]),
+        (build("sh ancient"), &["too old", "clang 16 or later"]),
+        (build("true"), &["compiled and linked nothing", "clean command"]),
+        (build("env -i PATH=$PATH make CC=clang-22"), &["clears the environment", "hotblocks flags"]),
+        (format!("--binary app --binary typo --build 'make CC=clang-22' {TRAIN}"), &["did not make typo", "--binary"]),
+        (format!("--binary app --binary main.c --build 'make CC=clang-22' {TRAIN}"), &["main.c is not an ELF file"]),
+        (format!("--binary . --build false {TRAIN}"), &["is not a file"]),
+        (format!("{MAKE} --train true"), &["training gave no profile", "--train"]),
+        (format!("{MAKE} --recording typo"), &["cannot open typo"]),
+        (format!("{MAKE} --apply"), &["hotblocks-layout/layout.clusters", "--train"]),
+        (format!("{MAKE} {TRAIN} --layout-dir main.c/kept"), &["cannot write in main.c/kept"]),
+    ] {
+        let source = project.run("stat -c '%s %y' main.c").stdout;
+        assert_has(&project.refused(&arguments), words);
+        assert_eq!(project.run("stat -c '%s %y' main.c").stdout, source);
+        assert_as_before(&project);
+    }
+    for arguments in ["", "--train a --apply", "--train a --profiled-binary b", "--train a --test b --rounds 5"] {
+        project.expect(2, &format!("hotblocks optimize {MAKE} {arguments}"));
+    }
+}
