@@ -19,7 +19,7 @@ fn built() -> Project {
 #[track_caller]
 fn assert_as_before(project: &Project) {
     project.run("cmp app plain && test -x app && test ! app -nt plain && test ! app -ot plain");
-    project.run("test ! -e hotblocks-layout && make CC=clang-22 && cmp app plain");
+    project.run("test ! -e hotblocks-layout && make CC=clang-22 && cmp app plain && cp -p app plain");
 }
 
 #[test]
