@@ -17,8 +17,8 @@ use crate::address::LinkAddress;
 pub struct Linked {
     /// What built it.
     pub compiler: Compiler,
-    /// Whether lld linked it.
-    pub is_by_lld: bool,
+    /// The linker that left its mark: `LLD`, `mold`, `Wild` or `gold`. GNU ld leaves none.
+    pub linker: Option<&'static str>,
     image: Image,
     debug: Option<Image>,
     functions: Functions,
@@ -49,8 +49,10 @@ impl Linked {
         let comment = richer.elf()?.section_by_name(".comment").and_then(|section| section.data().ok());
         let comment = comment.unwrap_or_default();
         let compiler = Compiler::identify(comment, functions.oldest_version);
-        let is_by_lld = memmem::find(comment, b"LLD ").is_some();
-        Ok(Linked { compiler, is_by_lld, image, debug, functions })
+        let is_named = |name: &&str| memmem::find(comment, format!("{name} ").as_bytes()).is_some();
+        let gold = image.elf()?.section_by_name(".note.gnu.gold-version").map(|_| "gold");
+        let linker = ["LLD", "mold", "Wild"].into_iter().find(is_named).or(gold);
+        Ok(Linked { compiler, linker, image, debug, functions })
     }
 
     fn richer(&self) -> &Image {

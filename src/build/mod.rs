@@ -2,6 +2,7 @@
 //!
 //! An [`Optimizer`] takes any [`Build`] through build, train, lay out, rebuild, verify and time.
 
+pub mod cargo;
 pub mod flags;
 mod kept;
 pub mod native;

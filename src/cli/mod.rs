@@ -1,9 +1,11 @@
 //! The commands: arguments in, library calls, messages out.
 
+pub mod cargo;
 mod flags;
 mod inspect;
 mod job;
 mod layout;
+mod manual;
 mod optimize;
 mod progress;
 pub mod propeller;
@@ -38,6 +40,8 @@ enum Command {
     Verify(verify::Arguments),
     Flags(flags::Arguments),
     Inspect(inspect::Arguments),
+    Completions(manual::Completions),
+    Man(manual::Pages),
     /// Does `layout`, with the flags of AutoFDO's tool in its Propeller mode
     #[command(name = propeller::CREATE_LLVM_PROF, after_help = propeller::CREATE_LLVM_PROF_HELP)]
     CreateLlvmProf(propeller::Arguments),
@@ -61,6 +65,10 @@ pub fn main() -> ExitCode {
         true => link::run(arguments[0].as_ref(), &arguments[1..]).map(record::end_like),
         false => run(Arguments::parse_from(arguments)),
     };
+    end(outcome)
+}
+
+fn end(outcome: Result<ExitCode>) -> ExitCode {
     outcome.unwrap_or_else(|error| {
         say(&format!("hotblocks: {error:#}\n"));
         ExitCode::FAILURE
@@ -75,6 +83,8 @@ fn run(arguments: Arguments) -> Result<ExitCode> {
         Command::Verify(arguments) => verify::run(arguments),
         Command::Flags(arguments) => flags::run(arguments),
         Command::Inspect(arguments) => inspect::run(arguments),
+        Command::Completions(arguments) => manual::completions(arguments),
+        Command::Man(arguments) => manual::pages(arguments),
         Command::CreateLlvmProf(arguments) => layout::run(propeller::create_llvm_prof(arguments)?),
         Command::GeneratePropellerProfiles(arguments) => {
             layout::run(propeller::generate_propeller_profiles(arguments)?)

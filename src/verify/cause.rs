@@ -109,7 +109,11 @@ pub fn of_binary(
     }
     if measured.symbols.is_below(check.least_share) {
         let binary = binary();
-        causes.push(if subject.linked.is_by_lld { Cause::NoOrder { binary } } else { Cause::OtherLinker { binary } });
+        causes.push(if subject.linked.linker == Some("LLD") {
+            Cause::NoOrder { binary }
+        } else {
+            Cause::OtherLinker { binary }
+        });
     }
     let written = check.clusters.iter().chain(&check.order).filter_map(|path| path.metadata().ok()?.modified().ok());
     if !causes.is_empty() && subject.linked.modified().is_some_and(|linked| Some(linked) < written.max()) {

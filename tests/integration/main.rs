@@ -3,6 +3,7 @@
 mod address_map;
 mod bad_input;
 mod binaries;
+mod cargo;
 mod commands;
 mod counts;
 mod debug_files;
@@ -14,6 +15,7 @@ mod layout_files;
 mod layout_levers;
 mod layout_repair;
 mod layout_search;
+mod manual;
 mod matching;
 mod names;
 mod optimize;

@@ -26,6 +26,10 @@ impl OrderFile {
         for_each_line(text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text), |line| {
             let is_cluster = line.starts_with(b"!!") || matches!(line, [b'c', b' ', b'0'..=b'9', ..]);
             ensure!(!is_cluster, "it is a line of a cluster file; name the symbol order here");
+            ensure!(
+                !line.starts_with(b".text.") && !line.starts_with(b"SECTIONS {"),
+                "it orders sections, for GNU ld or gold; name the symbol order that was written beside it"
+            );
             if seen.insert(line) {
                 symbols.push(line.into());
             }

@@ -1,0 +1,5 @@
+//! The `cargo hotblocks` command.
+
+fn main() -> std::process::ExitCode {
+    hotblocks::cli::cargo::main()
+}

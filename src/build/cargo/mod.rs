@@ -1,0 +1,130 @@
+//! The builds of a Rust project, on stable Cargo.
+
+mod messages;
+mod options;
+mod probe;
+mod recordings;
+mod rustflags;
+mod strip;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+pub use options::Options;
+pub use probe::Setup;
+pub use recordings::Recordings;
+
+use self::messages::{Artifact, Built, Workspace};
+use super::{Build, Event, Product, Runner, Stage, flags};
+
+/// What parts the flags in `CARGO_ENCODED_RUSTFLAGS`.
+const SEPARATOR: &str = "\x1f";
+
+/// A workspace, and what to build of it.
+pub struct Cargo {
+    /// How Cargo builds it.
+    pub setup: Setup,
+    /// Whether the first binary is going to be run, so that it must be clear which one that is.
+    pub runs_first: bool,
+    options: Options,
+    workspace: Workspace,
+}
+
+impl Cargo {
+    /// Asks Cargo about the workspace and its settings. Nothing of the workspace is built.
+    pub fn new(options: Options, runner: &Runner) -> Result<Cargo> {
+        let mut command = options.command("metadata");
+        command.args(["--no-deps", "--format-version=1"]).args(options.place());
+        let mut workspace: Workspace = serde_json::from_slice(&runner.output("cargo metadata", command)?)
+            .context("cannot read the output of cargo metadata; update Rust")?;
+        if let Some(folder) = &options.target_dir {
+            workspace.target_directory = std::path::absolute(folder)?;
+        }
+        let setup = Setup::probe(&options, &workspace.workspace_root.join("Cargo.toml"), runner)?;
+        if let Some(linker) = setup.replaced_linker {
+            runner.tell(Event::Note(&format!("{linker} cannot take a layout, so lld links instead")));
+        }
+        Ok(Cargo { setup, runs_first: false, options, workspace })
+    }
+
+    /// Where its layout files are kept by default: beside its sources, to be committed with them.
+    pub fn layout_folder(&self) -> PathBuf {
+        shortened(&self.workspace.workspace_root.join("hotblocks-layout"))
+    }
+
+    /// The recordings that are kept in its target folder.
+    pub fn recordings(&self) -> Recordings {
+        Recordings(shortened(&self.workspace.target_directory.join("hotblocks/recordings")))
+    }
+
+    /// The binaries that were asked for, with the one that `cargo run` would choose first.
+    fn binaries(&self, artifacts: &[Artifact]) -> Result<Vec<PathBuf>> {
+        let package = |artifact: &Artifact| self.workspace.packages.iter().find(|own| own.id == artifact.package_id);
+        let is_default = |artifact: &Artifact| {
+            package(artifact).is_some_and(|package| package.default_run.as_ref() == Some(&artifact.target.name))
+        };
+        let programs =
+            artifacts.iter().filter_map(|artifact| Some((!is_default(artifact), artifact.executable.as_ref()?)));
+        let mut programs = Vec::from_iter(programs);
+        programs.sort();
+        let is_clear = matches!(programs[..], [_] | [(false, _), (true, _), ..]);
+        let mut paths = Vec::from_iter(programs.iter().map(|(_, path)| shortened(path)));
+        if self.runs_first && !is_clear && !paths.is_empty() {
+            let names = Vec::from_iter(paths.iter().filter_map(|path| Some(path.file_name()?.to_string_lossy())));
+            bail!("there are several binaries ({}); choose one with --bin, or give --train", names.join(", "));
+        }
+        if paths.is_empty() || self.options.lib {
+            let libraries =
+                artifacts.iter().filter(|artifact| artifact.target.is("cdylib") && package(artifact).is_some());
+            let files = libraries.flat_map(|artifact| &artifact.filenames);
+            paths.extend(files.filter(|file| file.extension() == Some("so".as_ref())).map(|file| shortened(file)));
+        }
+        ensure!(
+            !paths.is_empty(),
+            "Cargo built no binary and no cdylib; choose one with --package, --bin or --features"
+        );
+        ensure!(
+            !self.runs_first || !programs.is_empty(),
+            "a library cannot be run; give --train a command that loads it"
+        );
+        Ok(paths)
+    }
+}
+
+impl Build for Cargo {
+    fn expected(&self) -> Vec<PathBuf> {
+        let folder = self.workspace.target_directory.join(&self.setup.subfolder);
+        let targets = self.workspace.packages.iter().flat_map(|package| &package.targets);
+        let names = targets.flat_map(|target| {
+            let is_example = self.options.example.contains(&target.name);
+            let program = format!("{}{}", if is_example { "examples/" } else { "" }, target.name);
+            [target.is("bin").then_some(program), target.is("cdylib").then(|| format!("lib{}.so", target.name))]
+        });
+        names.flatten().map(|name| shortened(&folder.join(name))).collect()
+    }
+
+    /// The flags differ from stage to stage and from run to run, so Cargo reuses no code that lacks them.
+    fn build(&mut self, stage: Stage, runner: &Runner) -> Result<Vec<Product>> {
+        let (step, layout) = match stage {
+            Stage::Profile => ("build", None),
+            Stage::Layout(files, _) => ("rebuild", Some(files)),
+        };
+        let arguments = [self.options.manner(), self.options.place(), self.options.selection()].concat();
+        let words = Vec::from_iter(arguments.iter().map(|word| word.display().to_string()));
+        runner.tell(Event::Step(step, &format!("cargo build {}", flags::quoted(&words))));
+        let mut command = self.options.command("build");
+        command.args(arguments).arg(Built::FORMAT);
+        command.env("CARGO_ENCODED_RUSTFLAGS", rustflags::for_build(&self.setup, layout).join(SEPARATOR));
+        let built = Built::parse(&runner.output(&format!("the {step}"), command)?);
+        let finish = |path| match self.setup.strips {
+            true => strip::strip(path, &self.setup, runner),
+            false => Ok(Product { path, unstripped: None }),
+        };
+        self.binaries(&built.artifacts)?.into_iter().map(finish).collect()
+    }
+}
+
+/// `path` from the current folder, if it is in there.
+fn shortened(path: &Path) -> PathBuf {
+    std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok()).unwrap_or(path).into()
+}
