@@ -24,7 +24,7 @@ pub struct FileOffset(pub u64);
 pub struct LinkAddress(pub u64);
 
 /// The contents of a GNU build-id note.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct BuildId(pub Vec<u8>);
 
 impl BuildId {

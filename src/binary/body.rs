@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use super::address_map::Visitor;
 use super::block::{Block, BlockIndex, Traits};
-use super::decode::{Architecture, Instruction};
+use super::decode::{Architecture, Flow, Instruction, Instructions};
+use super::fingerprint::Essence;
 use crate::address::LinkAddress;
 
 /// A decoded function.
@@ -146,8 +147,23 @@ impl Body {
         self.architecture.instructions(self.code_from(address)?, address).next()
     }
 
+    /// Whether `jump`, an instruction of `block`, leaves for another function or enters this one anew.
+    pub fn is_tail_call(&self, block: BlockIndex, jump: &Instruction) -> bool {
+        let is_marked = self.block(block).has(Traits::TAIL_CALL) && jump.end() == self.block(block).end();
+        is_marked || matches!(jump.flow, Flow::Jump(to) | Flow::Conditional(to) if !self.holds(to))
+    }
+
     /// The instructions of all its blocks, by address.
     pub fn instructions(&self) -> impl Iterator<Item = (BlockIndex, Instruction)> {
+        self.decode(|decoder| decoder.next())
+    }
+
+    /// The same, with what each adds to its block's fingerprint.
+    pub(crate) fn essences(&self) -> impl Iterator<Item = (BlockIndex, (Instruction, Essence))> {
+        self.decode(|decoder| decoder.next_with_essence())
+    }
+
+    fn decode<T>(&self, next: impl Fn(&mut Instructions) -> Option<T> + Copy) -> impl Iterator<Item = (BlockIndex, T)> {
         self.parts.iter().flat_map(move |part| {
             let mut decoder = self.architecture.instructions(&part.code, part.start);
             let mut index = part.blocks.start;
@@ -157,7 +173,7 @@ impl Body {
                     index = Some(index + 1).filter(|next| part.blocks.contains(next))?;
                     decoder.seek(self.blocks[index].address);
                 }
-                Some((BlockIndex::new(index), decoder.next()?))
+                Some((BlockIndex::new(index), next(&mut decoder)?))
             })
         })
     }

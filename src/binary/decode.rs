@@ -3,6 +3,7 @@
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Mnemonic};
 use serde::Serialize;
 
+use super::fingerprint::Essence;
 use crate::address::LinkAddress;
 
 /// The instruction sets for which LLVM writes an address map and takes a cluster file.
@@ -94,6 +95,34 @@ impl Instructions<'_> {
     fn offset(&self) -> usize {
         self.address.0.wrapping_sub(self.start.0) as usize
     }
+
+    /// The next instruction, and what it adds to a fingerprint.
+    #[inline]
+    pub(super) fn next_with_essence(&mut self) -> Option<(Instruction, Essence)> {
+        self.next_with(Essence::of_x86, Essence::of_aarch64)
+    }
+
+    #[inline(always)]
+    fn next_with<T>(
+        &mut self,
+        x86: impl Fn(&iced_x86::Instruction) -> T,
+        aarch64: impl Fn(u32) -> T,
+    ) -> Option<(Instruction, T)> {
+        let rest = self.code.get(self.offset()..).filter(|rest| !rest.is_empty())?;
+        let ((size, flow), opens_frame, more) = match &mut self.x86 {
+            Some(decoder) => {
+                let decoded = decoder.decode();
+                (x86_flow(&decoded), false, x86(&decoded))
+            }
+            None => {
+                let word = u32::from_le_bytes(*rest.first_chunk()?);
+                ((4, aarch64_flow(word, self.address)), aarch64_opens_frame(word), aarch64(word))
+            }
+        };
+        let instruction = Instruction { address: self.address, size, flow, opens_frame };
+        self.address = instruction.end();
+        Some((instruction, more))
+    }
 }
 
 impl Iterator for Instructions<'_> {
@@ -101,17 +130,7 @@ impl Iterator for Instructions<'_> {
 
     #[inline]
     fn next(&mut self) -> Option<Instruction> {
-        let rest = self.code.get(self.offset()..).filter(|rest| !rest.is_empty())?;
-        let ((size, flow), opens_frame) = match &mut self.x86 {
-            Some(decoder) => (x86_flow(&decoder.decode()), false),
-            None => {
-                let word = u32::from_le_bytes(*rest.first_chunk()?);
-                ((4, aarch64_flow(word, self.address)), aarch64_opens_frame(word))
-            }
-        };
-        let instruction = Instruction { address: self.address, size, flow, opens_frame };
-        self.address = instruction.end();
-        Some(instruction)
+        Some(self.next_with(|_| (), |_| ())?.0)
     }
 }
 

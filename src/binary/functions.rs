@@ -123,6 +123,10 @@ impl Functions {
         self.visit(&self.functions[function.0 as usize])
     }
 
+    pub fn hash(&self) -> u64 {
+        self.sections.iter().fold(0, |seed, (contents, _)| xxhash_rust::xxh3::xxh3_64_with_seed(contents, seed))
+    }
+
     pub fn count(&self) -> usize {
         self.functions.len()
     }

@@ -7,6 +7,7 @@ mod compiler;
 mod debug_file;
 mod decode;
 mod elf;
+mod fingerprint;
 mod functions;
 mod linked;
 mod stable_name;
@@ -23,6 +24,8 @@ pub use body::{Body, Outline, Part};
 pub use compiler::{Compiler, Driver, versions_after};
 pub use decode::{Architecture, Flow, Instruction, Instructions};
 pub use elf::Segment;
+pub use fingerprint::Fingerprint;
+pub(crate) use fingerprint::mix;
 pub use functions::FunctionIndex;
 pub use linked::{CodeSymbol, Linked};
 use object::{Object, ObjectKind, ObjectSection};
@@ -136,6 +139,11 @@ impl Binary {
     /// Its build id, if it was linked with one.
     pub fn build_id(&self) -> Option<&BuildId> {
         self.image.build_id.as_ref()
+    }
+
+    /// What tells its build from others: its build id, or else a hash of its address map.
+    pub fn identity(&self) -> BuildId {
+        self.build_id().cloned().unwrap_or_else(|| BuildId(self.functions.hash().to_le_bytes().into()))
     }
 
     /// Whether both are one file, or copies of one build.

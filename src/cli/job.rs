@@ -1,10 +1,10 @@
 //! The arguments of every command that works out a layout.
 
-use std::num::NonZero;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
+use super::inputs;
 use super::progress::Bar;
 use crate::job::{Job, Outcome, Subject};
 use crate::layout::{self, Effort};
@@ -12,11 +12,8 @@ use crate::layout::{self, Effort};
 #[derive(clap::Args, Default)]
 #[group(skip)]
 pub struct Arguments {
-    /// The binary that was profiled, built with -fbasic-block-address-map
-    pub binary: PathBuf,
-    /// Its recordings, in any format, or - for standard input. Several add up
-    #[arg(value_name = "PROFILE", default_value = "perf.data")]
-    pub recordings: Vec<PathBuf>,
+    #[command(flatten)]
+    pub inputs: inputs::Arguments,
 
     /// Another binary to lay out from the same recordings, such as a library. May repeat
     #[arg(long = "binary", value_name = "FILE", help_heading = "Binaries")]
@@ -24,15 +21,6 @@ pub struct Arguments {
     /// Write one pair of files for all the binaries, not a pair for each
     #[arg(long, help_heading = "Binaries")]
     pub combine: bool,
-    /// The debug file of a stripped binary. May repeat
-    #[arg(long = "debug-file", value_name = "FILE", help_heading = "Binaries")]
-    pub debug_files: Vec<PathBuf>,
-    /// The binary's file name or full path in a recording that has no build ids
-    #[arg(long, value_name = "NAME", help_heading = "Binaries")]
-    pub recorded_as: Option<PathBuf>,
-    /// Find the binary by name even where the build ids differ. Its code must still fit the samples
-    #[arg(long, help_heading = "Binaries")]
-    pub ignore_build_id: bool,
 
     /// How much time to spend
     #[arg(long, value_enum, default_value_t, help_heading = "Layout")]
@@ -64,10 +52,6 @@ pub struct Arguments {
     /// Write for this major version of LLVM, not for the one that built the binary
     #[arg(long, value_name = "N", help_heading = "Layout", value_parser = clap::value_parser!(u32).range(12..))]
     pub llvm_version: Option<u32>,
-
-    /// How many threads to use [default: one for each core]
-    #[arg(long, value_name = "N")]
-    pub threads: Option<NonZero<u8>>,
 }
 
 impl Arguments {
@@ -77,8 +61,7 @@ impl Arguments {
             self.more_binaries.is_empty() || self.combine || self.previous_clusters.is_none(),
             "the previous layout is one pair of files, but each binary gets its own; add --combine, or lay out one at a time"
         );
-        let threads = self.threads.map_or(0, |threads| threads.get().into());
-        rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread().build_global()?;
+        self.inputs.start_threads()?;
         let bar = Bar::new(is_quiet);
         self.job().study(&|recording, done, total| bar.update(recording, done, total))
     }
@@ -92,11 +75,7 @@ impl Arguments {
 
     fn job(&self) -> Job {
         Job {
-            binaries: std::iter::once(&self.binary).chain(&self.more_binaries).cloned().collect(),
-            recordings: self.recordings.clone(),
-            debug_files: self.debug_files.clone(),
-            recorded_as: self.recorded_as.clone(),
-            ignore_build_id: self.ignore_build_id,
+            binaries: std::iter::once(&self.inputs.binary).chain(&self.more_binaries).cloned().collect(),
             combine: self.combine,
             llvm_version: self.llvm_version,
             no_repair: self.no_repair,
@@ -110,6 +89,7 @@ impl Arguments {
                 clone_paths: !self.no_cloning,
                 place_pieces: !self.no_pieces,
             },
+            ..self.inputs.job()
         }
     }
 }

@@ -2,14 +2,17 @@
 
 pub mod cargo;
 mod flags;
+mod inputs;
 mod inspect;
 mod job;
 mod layout;
 mod manual;
+mod merge;
 mod optimize;
 mod progress;
 pub mod propeller;
 mod record;
+mod save;
 mod steps;
 mod summary;
 mod verify;
@@ -39,6 +42,8 @@ enum Command {
     Layout(layout::Arguments),
     Verify(verify::Arguments),
     Flags(flags::Arguments),
+    Save(save::Arguments),
+    Merge(merge::Arguments),
     Inspect(inspect::Arguments),
     Completions(manual::Completions),
     Man(manual::Pages),
@@ -82,6 +87,8 @@ fn run(arguments: Arguments) -> Result<ExitCode> {
         Command::Layout(arguments) => layout::run(arguments),
         Command::Verify(arguments) => verify::run(arguments),
         Command::Flags(arguments) => flags::run(arguments),
+        Command::Save(arguments) => save::run(arguments),
+        Command::Merge(arguments) => merge::run(arguments),
         Command::Inspect(arguments) => inspect::run(arguments),
         Command::Completions(arguments) => manual::completions(arguments),
         Command::Man(arguments) => manual::pages(arguments),

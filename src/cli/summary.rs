@@ -1,7 +1,7 @@
 //! What `layout` tells its user, as lines and as JSON.
 
 use std::fmt::{self, Display, Formatter};
-use std::path::{PathBuf, absolute};
+use std::path::{Path, PathBuf, absolute};
 
 use anyhow::Result;
 use indicatif::{HumanBytes, HumanCount};
@@ -10,7 +10,7 @@ use serde::Serialize;
 use crate::binary::{Compiler, Driver};
 use crate::build::flags::{self, Flags, LayoutFiles, quoted};
 use crate::emit::Linker;
-use crate::job::{BinaryStats, Files, Outcome, path_as_text};
+use crate::job::{BinaryStats, Files, Outcome, ProfileMatch, path_as_text};
 use crate::profile::BranchDrop;
 use crate::samples::{self, Dropped, EntryDrop, SampleDrop};
 
@@ -114,13 +114,7 @@ fn describe_samples<'a>(
     binaries: impl Iterator<Item = &'a BinaryStats>,
     out: &mut Formatter,
 ) -> fmt::Result {
-    for recording in cut_short {
-        writeln!(
-            out,
-            "note:     {} is cut short, as when perf is killed; what is whole of it was used",
-            samples::name(recording)
-        )?;
-    }
+    cut_short.iter().try_for_each(|recording| out.write_str(&self::cut_short(recording)))?;
     let dropped = reasons(&samples.dropped, |reason| match reason {
         SampleDrop::OtherCode => "in other code",
         SampleDrop::NoBranch => "with no branch",
@@ -153,6 +147,7 @@ fn describe_samples<'a>(
 }
 
 fn describe(binary: &BinaryStats, out: &mut Formatter) -> fmt::Result {
+    binary.matches.iter().filter(|one| one.is_stale).try_for_each(|one| out.write_str(&matched(one)))?;
     let layout = &binary.layout;
     if layout.hot_functions == 0 {
         return writeln!(out, "hot:      nothing of {}", binary.path.display());
@@ -199,6 +194,23 @@ fn reasons<R: Copy>(dropped: &Dropped<R>, words: impl Fn(R) -> &'static str) -> 
     dropped.0.iter().map(|(&reason, &count)| format!("{} {}", HumanCount(count), words(reason))).collect()
 }
 
-fn counted(count: usize, noun: &str) -> String {
+/// The line for a recording that ends early.
+pub fn cut_short(recording: &Path) -> String {
+    format!(
+        "note:     {} is cut short, as when perf is killed; what is whole of it was used\n",
+        samples::name(recording)
+    )
+}
+
+/// The line for a saved profile of another build.
+pub fn matched(ProfileMatch { profile, matched, .. }: &ProfileMatch) -> String {
+    let [exact, loose, unmatched] = [matched.exact, matched.loose, matched.unmatched].map(|share| 100.0 * share);
+    format!(
+        "matched:  {exact:.1}% of {} exactly, {loose:.1}% loosely, {unmatched:.1}% not at all\n",
+        samples::name(profile)
+    )
+}
+
+pub fn counted(count: usize, noun: &str) -> String {
     format!("{} {noun}{}", HumanCount(count as u64), if count == 1 { "" } else { "s" })
 }

@@ -42,6 +42,7 @@ impl Job {
         let stats = outputs.iter().zip(build).map(|(output, (binary, profile))| BinaryStats {
             path: binary.path.clone(),
             build_id: binary.build_id().cloned(),
+            matches: Vec::new(),
             branches: profile.stats.clone(),
             layout: output.layout.stats.clone(),
             unnamed_functions: output.headings.iter().filter(|headings| headings.is_empty()).count(),

@@ -1,16 +1,21 @@
 //! The main job as a list of passes: binaries and recordings in, the text of the layout files out.
 
+mod evidence;
 mod files;
 mod inputs;
 mod outcome;
 mod previous;
+mod saving;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+pub use evidence::{LEAST_MATCH, ProfileMatch, read_saved};
 pub(crate) use outcome::path_as_text;
 pub use outcome::{BinaryStats, Files, Outcome, Phases, Subject};
+pub use saving::{Merge, Saving};
 
+use self::evidence::Evidence;
 use crate::binary::Binary;
 use crate::layout;
 use crate::profile::Profile;
@@ -20,7 +25,7 @@ use crate::profile::Profile;
 pub struct Job {
     /// The binaries that were profiled.
     pub binaries: Vec<PathBuf>,
-    /// The recordings, which add up. `-` is standard input.
+    /// The recordings and saved profiles, which add up. `-` is standard input.
     pub recordings: Vec<PathBuf>,
     /// Files that hold what was stripped from the binaries.
     pub debug_files: Vec<PathBuf>,
@@ -28,6 +33,10 @@ pub struct Job {
     pub recorded_as: Option<PathBuf>,
     /// Whether to find the binaries by name even where both sides have a build id.
     pub ignore_build_id: bool,
+    /// The share of a saved profile that must match its binary, if not [`LEAST_MATCH`].
+    pub min_match: Option<f64>,
+    /// The fewest samples that will do.
+    pub min_samples: u64,
     /// Whether all binaries share one pair of files. Those with no sample are then passed over.
     pub combine: bool,
     /// The major version of the LLVM that will read the files, if not the one that built the binaries.
@@ -58,13 +67,18 @@ impl Job {
         let mut phases = Phases::default();
         let previous = self.read_previous()?;
         let binaries = phases.time("binaries", || self.open_binaries())?;
-        let (mut samples, is_verified) = phases.time("recordings", || self.read_recordings(&binaries, progress))?;
-        let profiles = phases.time("profile", || self.profile(&binaries, &mut samples, is_verified))?;
+        let Evidence { sampled, matches, samples } = phases.time("recordings", || self.read(&binaries, progress))?;
+        let profiles = phases.time("profile", || self.profile(&binaries, sampled, &samples))?;
         let profiled: Vec<(&Binary, Profile)> = binaries.iter().zip(profiles).collect();
         let builds = profiled.chunks(if self.combine { profiled.len() } else { 1 });
-        let (files, layouts): (_, Vec<_>) = builds
+        let (mut files, layouts): (Vec<Files>, Vec<_>) = builds
             .map(|build| self.lay_out(build, previous.as_ref(), samples.stats().independent, &mut phases))
             .unzip();
+        files
+            .iter_mut()
+            .flat_map(|files| &mut files.binaries)
+            .zip(matches)
+            .for_each(|(stats, own)| stats.matches = own);
         let profiles: Vec<_> = profiled.into_iter().map(|(_, profile)| profile).collect();
         let subjects = (binaries.into_iter().zip(profiles).zip(layouts.into_iter().flatten()))
             .map(|((binary, profile), layout)| Subject { binary, profile, layout });

@@ -28,6 +28,8 @@ pub struct BinaryStats {
     pub path: PathBuf,
     /// Its build id.
     pub build_id: Option<crate::address::BuildId>,
+    /// How well each of its saved profiles matched.
+    pub matches: Vec<super::ProfileMatch>,
     /// What became of its branches.
     pub branches: profile::Stats,
     /// What its layout holds.

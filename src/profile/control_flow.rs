@@ -36,8 +36,6 @@ impl ControlFlow {
             let cloning = &mut flow.cloning[from.get()];
             // Unwind tables allow one prologue on aarch64.
             cloning.can_copy &= !instruction.opens_frame;
-            let is_tail_call =
-                || body.block(from).has(Traits::TAIL_CALL) && instruction.end() == body.block(from).end();
             match instruction.flow {
                 // Only inline assembly has a branch that does not end its block.
                 Flow::Next | Flow::Call(_) if last_branching == Some(from) => *cloning = Cloning::default(),
@@ -47,14 +45,14 @@ impl ControlFlow {
                     cloning.can_copy &= !has_pads;
                     flow.calls.extend(target.map(|target| (from, target)));
                 }
-                Flow::Jump(target) | Flow::Conditional(target) if is_tail_call() || !body.holds(target) => {
+                Flow::Jump(target) | Flow::Conditional(target) if body.is_tail_call(from, &instruction) => {
                     flow.calls.push((from, target))
                 }
                 Flow::Jump(target) | Flow::Conditional(target) => {
                     flow.edges.extend(body.target(target).map(|to| Edge { from, to, kind: EdgeKind::Jump, count: 0 }));
                     last_branching = Some(from);
                 }
-                Flow::IndirectJump if is_tail_call() => {}
+                Flow::IndirectJump if body.is_tail_call(from, &instruction) => {}
                 Flow::IndirectJump => {
                     // On aarch64 a jump table's entries are relative to a label in this very block.
                     cloning.can_copy &= body.architecture == Architecture::X86_64;

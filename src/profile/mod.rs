@@ -6,13 +6,19 @@ mod fold;
 mod function;
 mod graph;
 mod repair;
+mod runs;
 mod sampled;
+mod saved;
+mod shape;
 mod smoothing;
+mod stale;
 mod stats;
 
 pub use graph::{Cloning, Edge, EdgeKind, Graph, Node, Run, Site, Transfer, TransferKind};
 use rayon::prelude::*;
 pub use sampled::{Balance, Branch, Sampled, Seen, SiteKind, Tally, Target};
+pub use saved::{FormatError, Saved, Scale, VERSION};
+pub use stale::Matched;
 pub use stats::{BranchDrop, Stats};
 
 use self::function::Weighed;

@@ -12,6 +12,9 @@ use crate::binary::{BlockIndex, Traits};
 const ONE_SAMPLE: f64 = 1024.0;
 const UNSEEN_FALLTHROUGH: u32 = 2 << 10;
 const UNSEEN_JUMP: u32 = 3 << 10;
+/// Changing a count that was carried over from another build, and running what did not run there.
+const MATCHED: u32 = 64;
+const MATCHED_COLD: u32 = 256;
 /// Leaving by a call that does not return, or entering from the unwinder.
 const UNUSUAL: u32 = 64 << 10;
 /// Entering or leaving where the decoded edges show no way.
@@ -63,28 +66,64 @@ pub fn from_edges(frame: Frame, edges: &mut [Edge], seen: &[Passage]) -> Vec<u64
 pub fn from_points(frame: Frame, edges: &mut [Edge], seen: &[Seen], lengths: &[u32]) -> Vec<u64> {
     let mut samples = vec![0; lengths.len()];
     seen.iter().for_each(|seen| samples[seen.block.get()] = seen.points);
-    // Each block is an arc from its own way in to its own way out, since here it is the blocks that were measured.
-    let (inlet, outlet) = (|block: u32| 2 * block + 1, |block: u32| 2 * block + 2);
-    let free = |from, to, cost| Arc { from, to, flow: 0, floor: 0, cost };
-    let blocks = (0..).zip(samples.iter().zip(lengths)).map(|(block, (&samples, &length))| {
+    let blocks = samples.iter().zip(lengths).map(|(&samples, &length)| {
         let flow = (samples * POINT_SCALE).div_ceil(length.max(1).into());
         let cost = ONE_SAMPLE * f64::from(length) / (samples as f64 + 4.0).sqrt();
-        Arc { from: inlet(block), to: outlet(block), flow, floor: flow.div_ceil(4), cost: cost.ceil() as u32 }
+        (flow, flow.div_ceil(4), cost.ceil() as u32)
     });
-    let mut arcs: Vec<Arc> = blocks.collect();
-    arcs.extend(
-        edges
-            .iter()
-            .map(|edge| free(outlet(edge.from.0), inlet(edge.to.0), 1 + u32::from(edge.kind != EdgeKind::Fallthrough))),
-    );
+    let ways = edges.iter().map(|edge| (0, 1 + u32::from(edge.kind != EdgeKind::Fallthrough))).collect();
+    through_blocks(frame, edges, blocks, ways)
+}
+
+/// Completes the counts that are `known` of some edges and blocks, and returns the blocks' counts. Flow passes through
+/// the others almost freely.
+pub fn from_matches(
+    frame: Frame,
+    edges: &mut [Edge],
+    known_edges: &[Option<u64>],
+    known_blocks: &[Option<u64>],
+) -> Vec<u64> {
+    let arc = |known: Option<u64>, unknown_cost| match known {
+        None => (0, unknown_cost),
+        Some(0) => (0, MATCHED_COLD),
+        Some(flow) => (flow, MATCHED + (ONE_SAMPLE / (flow as f64).sqrt()) as u32),
+    };
+    let blocks = known_blocks.iter().map(|&known| arc(known, 1)).map(|(flow, cost)| (flow, 0, cost));
+    let ways = edges
+        .iter()
+        .zip(known_edges)
+        .map(|(edge, &known)| arc(known, 1 + u32::from(edge.kind != EdgeKind::Fallthrough)));
+    let ways: Vec<_> = ways.collect();
+    through_blocks(frame, edges, blocks, ways)
+}
+
+/// Balances a network in which each block is an arc from its own way in to its own way out. `blocks` has the flow, the
+/// floor and the cost of each, and `ways` the flow and the cost of each edge.
+fn through_blocks(
+    frame: Frame,
+    edges: &mut [Edge],
+    blocks: impl Iterator<Item = (u64, u64, u32)>,
+    ways: Vec<(u64, u32)>,
+) -> Vec<u64> {
+    let (inlet, outlet) = (|block: u32| 2 * block + 1, |block: u32| 2 * block + 2);
+    let free = |from, to, (flow, cost)| Arc { from, to, flow, floor: 0, cost };
+    let blocks = (0..).zip(blocks).map(|(block, (flow, floor, cost))| Arc {
+        from: inlet(block),
+        to: outlet(block),
+        flow,
+        floor,
+        cost,
+    });
+    let (mut arcs, count): (Vec<Arc>, _) = (blocks.collect(), frame.traits.len());
+    arcs.extend(edges.iter().zip(ways).map(|(edge, way)| free(outlet(edge.from.0), inlet(edge.to.0), way)));
     for (block, [entry, exit]) in (0..).zip(gates(frame, edges)) {
-        let beyond_usual = |cost: u32| cost - UNSEEN_FALLTHROUGH;
+        let beyond_usual = |cost: u32| (0, cost - UNSEEN_FALLTHROUGH);
         arcs.extend(entry.map(|cost| free(HUB, inlet(block), beyond_usual(cost))));
         arcs.extend(exit.map(|cost| free(outlet(block), HUB, beyond_usual(cost))));
     }
-    circulation::balance(2 * samples.len() + 1, &mut arcs);
-    edges.iter_mut().zip(&arcs[samples.len()..]).for_each(|(edge, arc)| edge.count = arc.flow);
-    arcs[..samples.len()].iter().map(|arc| arc.flow).collect()
+    circulation::balance(2 * count + 1, &mut arcs);
+    edges.iter_mut().zip(&arcs[count..]).for_each(|(edge, arc)| edge.count = arc.flow);
+    arcs[..count].iter().map(|arc| arc.flow).collect()
 }
 
 /// For each block, the cost of entering it from outside the function and of leaving from it, where that can be.

@@ -150,6 +150,12 @@ impl<Reason: Ord + Copy> Dropped<Reason> {
         other.0.iter().for_each(|(&reason, &count)| self.add(reason, count));
     }
 
+    /// Changes every count.
+    pub fn scale(&mut self, scale: impl Fn(&mut u64)) {
+        self.0.values_mut().for_each(scale);
+        self.0.retain(|_, count| *count > 0);
+    }
+
     /// The count for one reason.
     pub fn get(&self, reason: Reason) -> u64 {
         self.0.get(&reason).copied().unwrap_or(0)

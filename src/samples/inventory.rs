@@ -18,6 +18,8 @@ pub enum Format {
     PreAggregated,
     /// Propeller's protobuf of branch frequencies.
     Frequencies,
+    /// What `hotblocks save` writes. It is no recording: [`Saved`](crate::profile::Saved) reads it.
+    Saved,
 }
 
 /// The totals of one recording.
@@ -70,6 +72,7 @@ impl fmt::Display for Format {
             Format::PerfScript => "perf script text",
             Format::PreAggregated => "BOLT's pre-aggregated text",
             Format::Frequencies => "Propeller's branch frequencies",
+            Format::Saved => "saved profile",
         })
     }
 }

@@ -1,22 +1,18 @@
-//! One recording: opens it, and runs the reader for its format.
+//! One recording: runs the reader for its format.
 
-use std::fs::{self, File};
-use std::io::{self, Read, Seek, Write};
-use std::os::fd::AsFd;
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail};
 
 use super::counts::{Counts, sum_by_key};
 use super::formats::aggregated::Aggregated;
 use super::formats::frequencies::Frequencies;
 use super::formats::perf_data::PerfData;
 use super::formats::script::Script;
-use super::formats::{self, SAMPLE_SIZE};
 use super::history::listed_name;
 use super::inventory::{EventShare, FileShare, Format, Inventory};
 use super::scan::{Scan, scan};
+use super::source::Source;
 use super::stats::{SampleDrop, Stats};
 use super::targets::{Claim, Target, Targets};
 use crate::address::BuildId;
@@ -49,56 +45,17 @@ pub struct Finding {
 impl Recording {
     /// Reads the file or folder at `path`, or standard input for `-`, and counts the samples in `targets`.
     pub fn read(path: &Path, targets: &[Target], progress: Progress) -> Result<Recording> {
-        let targets = Targets::new(targets)?;
-        open(path).and_then(|(main, rest)| read(&main, &rest, &targets, progress)).with_context(|| name(path))
+        Recording::read_from(&Source::open(path)?, targets, progress)
+    }
+
+    /// The same, of an input that is open already.
+    pub fn read_from(source: &Source, targets: &[Target], progress: Progress) -> Result<Recording> {
+        read(source, &Targets::new(targets)?, progress).with_context(|| source.name.clone())
     }
 }
 
-/// How messages name a recording.
-pub fn name(path: &Path) -> String {
-    if path == "-" { "standard input".into() } else { path.display().to_string() }
-}
-
-/// The main file, and the others of a `perf record --threads` folder.
-fn open(path: &Path) -> Result<(File, Vec<File>)> {
-    const CANNOT_OPEN: &str = "cannot open it; name a recording, such as that of `perf record -b -- COMMAND`";
-    if path == "-" || !path.is_dir() {
-        let opened =
-            if path == "-" { io::stdin().as_fd().try_clone_to_owned().map(File::from) } else { File::open(path) };
-        let mut file = opened.context(CANNOT_OPEN)?;
-        let is_whole_file = file.metadata()?.is_file() && file.stream_position()? == 0;
-        return Ok((if is_whole_file { file } else { spool(file)? }, Vec::new()));
-    }
-    let main =
-        File::open(path.join("data")).context("it is a folder that perf did not write; name the recordings in it")?;
-    let mut paths = fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
-    let number = |path: &Path| path.file_name()?.to_str()?.strip_prefix("data.")?.parse::<u32>().ok();
-    paths.retain(|path| number(path).is_some());
-    paths.sort();
-    Ok((main, paths.iter().map(File::open).collect::<io::Result<_>>().context(CANNOT_OPEN)?))
-}
-
-/// A stream is copied into a nameless file, because it may have to be read twice.
-fn spool(mut stream: File) -> Result<File> {
-    // What is no recording may be endless, so it is refused before it can fill the disk.
-    let mut start = Vec::new();
-    (&stream).take(SAMPLE_SIZE).read_to_end(&mut start)?;
-    formats::detect(&start)?;
-    let copy = tempfile::tempfile().and_then(|mut file| {
-        file.write_all(&start)?;
-        io::copy(&mut stream, &mut file).map(|_| file)
-    });
-    copy.context("cannot copy it to a temporary file; set TMPDIR to a folder with room for it")
-}
-
-fn read(main: &File, rest: &[File], targets: &Targets, progress: Progress) -> Result<Recording> {
-    let mut start = vec![0; main.metadata()?.len().min(SAMPLE_SIZE) as usize];
-    main.read_exact_at(&mut start, 0)?;
-    let format = formats::detect(&start)?;
-    ensure!(
-        rest.is_empty() || format == Format::PerfData,
-        "it is a folder that perf did not write; name the recordings in it"
-    );
+fn read(Source { format, main, rest, .. }: &Source, targets: &Targets, progress: Progress) -> Result<Recording> {
+    let format = *format;
     let size = rest.iter().chain([main]).map(|file| Ok(file.metadata()?.len())).sum::<Result<u64>>()?;
     let progress = &|remaining| progress(size.saturating_sub(remaining), size);
 
@@ -112,6 +69,7 @@ fn read(main: &File, rest: &[File], targets: &Targets, progress: Progress) -> Re
         binaries: vec![],
     };
     let scan = match format {
+        Format::Saved => bail!("it is a saved profile, where a recording is needed"),
         Format::PerfScript => scan(|| Script::new(main), targets, progress)?.0,
         Format::PreAggregated => scan(|| Aggregated::new(main), targets, progress)?.0,
         Format::Frequencies => scan(|| Frequencies::new(main), targets, progress)?.0,

@@ -8,7 +8,8 @@ use anyhow::{Error, Result, anyhow, bail};
 use super::counts::Counts;
 use super::formats::script;
 use super::inventory::{Format, Inventory};
-use super::recording::{Recording, name};
+use super::recording::Recording;
+use super::source::name;
 use super::stats::{SampleDrop, Stats};
 use crate::binary::Binary;
 
@@ -67,12 +68,22 @@ impl Samples {
         Ok(())
     }
 
+    /// Adds the totals of samples that were counted earlier.
+    pub fn add_totals(&mut self, totals: &Stats) {
+        self.stats.add(totals);
+    }
+
+    /// The totals, with the plain samples still among those used, so that they add up with others.
+    pub fn totals(&self) -> Stats {
+        self.stats.clone()
+    }
+
     /// What was used. Plain samples are of no use beside branches.
     pub fn stats(&self) -> Stats {
         let mut stats = self.stats.clone();
         if stats.plain < stats.used {
             stats.used -= stats.plain;
-            stats.independent -= stats.plain;
+            stats.independent = stats.independent.saturating_sub(stats.plain);
             stats.dropped.add(SampleDrop::NoBranch, std::mem::take(&mut stats.plain));
         }
         stats

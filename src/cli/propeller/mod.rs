@@ -77,14 +77,14 @@ pub(super) struct Arguments {
 
 pub(super) fn create_llvm_prof(arguments: Arguments) -> Result<layout::Arguments> {
     let mut layout = defaults();
-    (layout.job.binary, layout.job.recordings) = ("a.out".into(), vec!["perf.data".into()]);
+    (layout.job.inputs.binary, layout.job.inputs.recordings) = ("a.out".into(), vec!["perf.data".into()]);
     let mut is_propeller = false;
     for (name, value) in flags(arguments.flags)? {
         let mut apply = || {
             match (&name[..], &value[..]) {
                 ("format", "propeller") => is_propeller = true,
-                ("binary", _) => layout.job.binary = value.clone().into(),
-                ("profile", _) => layout.job.recordings = recordings(&value, ';')?,
+                ("binary", _) => layout.job.inputs.binary = value.clone().into(),
+                ("profile", _) => layout.job.inputs.recordings = recordings(&value, ';')?,
                 ("profiler", "perf" | "perf_spe") | ("alsologtostderr", _) => {}
                 ("out" | "gcov", _) => layout.clusters = Some(value.clone().into()),
                 ("propeller_symorder", _) => layout.order = Some(value.clone().into()),
@@ -114,8 +114,8 @@ pub(super) fn generate_propeller_profiles(arguments: Arguments) -> Result<layout
     for (name, value) in flags(arguments.flags)? {
         let mut apply = || {
             match (&name[..], &value[..]) {
-                ("binary", _) => layout.job.binary = value.clone().into(),
-                ("profile", _) => layout.job.recordings.extend(recordings(&value, ',')?),
+                ("binary", _) => layout.job.inputs.binary = value.clone().into(),
+                ("profile", _) => layout.job.inputs.recordings.extend(recordings(&value, ',')?),
                 ("profile_type", _) => set(&mut layout, "input_profiles.type", &value)?,
                 ("cc_profile", _) => layout.clusters = Some(value.clone().into()),
                 ("ld_profile", _) => layout.order = Some(value.clone().into()),
@@ -135,7 +135,7 @@ pub(super) fn generate_propeller_profiles(arguments: Arguments) -> Result<layout
         })?;
     }
     ensure!(
-        !layout.job.binary.as_os_str().is_empty() && !layout.job.recordings.is_empty(),
+        !layout.job.inputs.binary.as_os_str().is_empty() && !layout.job.inputs.recordings.is_empty(),
         "name the inputs with --binary and --profile"
     );
     ensure!(layout.clusters.is_some() && layout.order.is_some(), "name the outputs with --cc_profile and --ld_profile");
@@ -153,14 +153,14 @@ fn defaults() -> layout::Arguments {
 /// Applies one field of `PropellerOptions`.
 fn set(layout: &mut layout::Arguments, option: &str, value: &str) -> Result<()> {
     match (option, value) {
-        ("binary_name", _) => layout.job.binary = value.into(),
+        ("binary_name", _) => layout.job.inputs.binary = value.into(),
         ("cluster_out_name", _) => layout.clusters = Some(value.into()),
         ("symbol_order_out_name", _) => layout.order = Some(value.into()),
-        ("input_profiles.name", _) => layout.job.recordings.push(value.into()),
+        ("input_profiles.name", _) => layout.job.inputs.recordings.push(value.into()),
         // The format is told from the contents.
         ("input_profiles.type", "PERF_LBR" | "PERF_SPE" | "FREQUENCIES_PROTO") => {}
-        ("profiled_binary_name", _) => layout.job.recorded_as = (!value.is_empty()).then(|| value.into()),
-        ("ignore_build_id", _) => layout.job.ignore_build_id = switch(value)?,
+        ("profiled_binary_name", _) => layout.job.inputs.recorded_as = (!value.is_empty()).then(|| value.into()),
+        ("ignore_build_id", _) => layout.job.inputs.ignore_build_id = switch(value)?,
         // Units are named wherever they are needed, and functions in other sections are laid out but never split.
         ("output_module_name" | "filter_non_text_functions", _) => _ = switch(value)?,
         ("cluster_out_version", "VERSION_0" | "1") => layout.job.llvm_version = Some(16),

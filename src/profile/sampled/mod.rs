@@ -5,6 +5,7 @@ mod frequencies;
 mod observed;
 mod tally;
 
+pub(super) use observed::abroad;
 use rayon::prelude::*;
 pub(super) use tally::Passage;
 pub use tally::{Balance, Branch, Seen, SiteKind, Tally, Target};
@@ -64,15 +65,15 @@ impl Sampled {
     }
 }
 
-/// Plain samples are of no use beside branches.
-pub(super) fn prefer_branches<F: Copy + Ord>(tallies: Vec<&mut Tally<F>>) {
-    if tallies.iter().flat_map(|tally| &tally.blocks).all(|seen| seen.points > 0) {
-        return;
-    }
-    for tally in tallies {
-        tally.blocks.retain(|seen| seen.points == 0 || seen.fallthroughs + seen.entries > 0);
+/// Plain samples are of no use beside branches. Returns whether any were dropped.
+pub(super) fn prefer_branches<F: Copy + Ord>(tallies: Vec<&mut Tally<F>>) -> bool {
+    let has = |is_plain| tallies.iter().flat_map(|tally| &tally.blocks).any(|seen| (seen.points > 0) == is_plain);
+    let is_mixed = has(true) && (has(false) || tallies.iter().any(|tally| !tally.branches.is_empty()));
+    for tally in tallies.into_iter().filter(|_| is_mixed) {
+        tally.keep_blocks(|seen| seen.points == 0);
         tally.blocks.iter_mut().for_each(|seen| seen.points = 0);
     }
+    is_mixed
 }
 
 /// Until the function that a branch lands in has been observed, its target holds the bare address.

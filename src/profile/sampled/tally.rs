@@ -222,6 +222,48 @@ impl<F: Copy + Ord> Tally<F> {
         sums.iter().zip(&passages).map(|([ins, outs], seen)| *ins.max(outs).max(&seen.is_touched.into())).collect()
     }
 
+    /// How much each of its `blocks` blocks weighs: its count, or its plain samples.
+    pub(crate) fn weights(&self, blocks: usize) -> Vec<u64> {
+        let mut weights = self.block_counts(blocks);
+        self.blocks.iter().filter(|seen| seen.points > 0).for_each(|seen| weights[seen.block.get()] = seen.points);
+        weights
+    }
+
+    /// Every count that it holds.
+    pub(crate) fn counts(&self) -> impl Iterator<Item = u64> {
+        let blocks = self.blocks.iter().flat_map(|seen| [seen.fallthroughs, seen.entries, seen.points]);
+        let branches = self.branches.iter().flat_map(|branch| [branch.count, branch.mispredicted]);
+        let balances = self.balances.iter().flat_map(|one| [one.incoming, one.outgoing, one.measured.unwrap_or(0)]);
+        blocks.chain(branches).chain(balances).chain(self.runs.iter().map(|run| run.count))
+    }
+
+    /// Changes every count. If it `is_fading`, what is left with none is dropped.
+    pub(crate) fn scale(&mut self, scale: impl Fn(&mut u64), is_fading: bool) {
+        let blocks =
+            self.blocks.iter_mut().flat_map(|seen| [&mut seen.fallthroughs, &mut seen.entries, &mut seen.points]);
+        let branches = self.branches.iter_mut().flat_map(|branch| [&mut branch.count, &mut branch.mispredicted]);
+        let balances = self
+            .balances
+            .iter_mut()
+            .flat_map(|one| [&mut one.incoming, &mut one.outgoing].into_iter().chain(&mut one.measured));
+        blocks.chain(branches).chain(balances).chain(self.runs.iter_mut().map(|run| &mut run.count)).for_each(scale);
+        if is_fading {
+            self.branches.retain(|branch| branch.count > 0);
+            self.runs.retain(|run| run.count > 0);
+            self.balances.retain(|one| one.incoming > 0 || one.outgoing > 0 || one.measured > Some(0));
+            self.keep_blocks(|seen| seen.points > 0);
+        }
+    }
+
+    /// Drops the blocks that no branch or fallthrough speaks for, unless they are `wanted`.
+    pub(super) fn keep_blocks(&mut self, wanted: impl Fn(&Seen) -> bool) {
+        let mut blocks = std::mem::take(&mut self.blocks);
+        let has_flow =
+            |seen: &Seen| seen.fallthroughs > 0 || seen.entries > 0 || !self.branches_in(seen.block).is_empty();
+        blocks.retain(|seen| wanted(seen) || has_flow(seen));
+        self.blocks = blocks;
+    }
+
     /// Adds another tally of the same code.
     pub fn add(&mut self, other: Tally<F>) {
         self.blocks.extend(other.blocks);

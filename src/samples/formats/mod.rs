@@ -14,11 +14,23 @@ use crate::perf::abi::MAGIC;
 /// How much of a file [`detect`] needs.
 pub const SAMPLE_SIZE: u64 = 256 << 10;
 
+/// How a saved profile starts. Its odd bytes do not survive being copied as text.
+pub const SAVED_MAGIC: &[u8; 8] = b"\x89hotpr\r\n";
+/// How its text form starts.
+pub const SAVED_TEXT_START: &str = "hotblocks profile";
+
 /// Tells the format from the first bytes of a file.
 pub fn detect(start: &[u8]) -> Result<Format> {
     const RECORD: &str = "record one with `perf record -b -- COMMAND`";
     Ok(match start.first_chunk() {
         Some(MAGIC) => Format::PerfData,
+        Some(SAVED_MAGIC) => Format::Saved,
+        Some([_, b'h', b'o', b't', b'p', b'r', ..]) => {
+            bail!("it is a saved profile that was altered, as by being copied as text; copy it as binary")
+        }
+        _ if start.starts_with(SAVED_TEXT_START.as_bytes()) => {
+            bail!("it is the text form of a saved profile, which is only for reading; name the profile itself")
+        }
         Some(b"2ELIFREP") => bail!("it was recorded on a big-endian machine, for which LLVM takes no layout"),
         Some([0x7f, b'E', b'L', b'F', ..]) => {
             bail!("it is an ELF file, not a recording; name further binaries with --binary")

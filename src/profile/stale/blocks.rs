@@ -1,0 +1,173 @@
+//! Matches the blocks of two versions of a function.
+//!
+//! Most blocks are a few common instructions, so their code alone does not tell them apart. Those that are one of a
+//! kind on both sides are the seeds, and calls make the best ones. From each match the search spreads to the blocks
+//! before and after it, and always takes next the pair with the most in its favour: alike code, the same callees, and
+//! neighbours that are matched with each other.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use rustc_hash::FxHashMap;
+
+use crate::binary::{BlockIndex, Traits, mix};
+use crate::profile::shape::{Block, Shape};
+
+/// What speaks for a pair, beside alike code, which is worth up to one.
+const SAME_CALLEES: f32 = 0.6;
+const OTHER_CALLEES: f32 = -0.3;
+const OTHER_ENDING: f32 = -0.5;
+const SAME_EDGE: f32 = 0.4;
+const SAME_NEIGHBOUR: f32 = 0.2;
+/// What a pair gets for being the only blocks with their key, for each layer of [`Side::key`].
+const SEED_BONUSES: [f32; 4] = [0.7, 0.35, 0.3, 0.3];
+/// The least score in each round. A round starts with new seeds, from among the blocks that are left.
+const LEAST_SCORES: [f32; 4] = [1.2, 1.0, 0.8, 0.55];
+/// A block with more edges than this, such as a switch, says little of where they lead.
+const MAX_FAN: usize = 8;
+
+struct Side<'a> {
+    blocks: &'a [Block],
+    /// A hash of each block's callees, or zero.
+    calls: Vec<u64>,
+    /// The successors of each block, and its predecessors.
+    edges: [Vec<Vec<u32>>; 2],
+    partners: Vec<Option<u32>>,
+}
+
+struct Aligner<'a> {
+    old: Side<'a>,
+    new: Side<'a>,
+    /// The bits of a positive score sort as the score does.
+    queue: BinaryHeap<(u32, Reverse<(u32, u32)>)>,
+}
+
+/// The new block of each old one. Each shape comes with a hash of its callees' names.
+pub fn align<F: Copy, G: Copy>(
+    old: (&Shape<F>, impl Fn(F) -> u64),
+    new: (&Shape<G>, impl Fn(G) -> u64),
+) -> Vec<Option<BlockIndex>> {
+    let entries = (old.0.entry.0, new.0.entry.0);
+    let mut aligner = Aligner { old: Side::new(old.0, old.1), new: Side::new(new.0, new.1), queue: BinaryHeap::new() };
+    aligner.take(entries.0, entries.1);
+    for least in LEAST_SCORES {
+        aligner.sow();
+        while let Some(&(score, Reverse((old, new)))) = aligner.queue.peek()
+            && f32::from_bits(score) >= least
+        {
+            aligner.queue.pop();
+            if aligner.is_free(old, new) {
+                aligner.take(old, new);
+            }
+        }
+    }
+    aligner.old.partners.into_iter().map(|partner| partner.map(BlockIndex)).collect()
+}
+
+impl<'a> Side<'a> {
+    fn new<F: Copy>(shape: &'a Shape<F>, key: impl Fn(F) -> u64) -> Side<'a> {
+        let count = shape.blocks.len();
+        let (mut calls, mut edges) = (vec![0u64; count], [vec![Vec::new(); count], vec![Vec::new(); count]]);
+        for (site, callee) in shape.sites.iter().filter_map(|site| Some((site, site.target.function()?))) {
+            calls[site.block.get()] = mix(calls[site.block.get()], key(callee));
+        }
+        for edge in shape.edges(Vec::new()) {
+            edges[0][edge.from.get()].push(edge.to.0);
+            edges[1][edge.to.get()].push(edge.from.0);
+        }
+        Side { blocks: &shape.blocks, calls, edges, partners: vec![None; count] }
+    }
+
+    /// From the strictest layer to the loosest: the code with its neighbours', the code, its features, its callees.
+    fn key(&self, block: usize, layer: usize) -> Option<u64> {
+        let (print, calls) = (self.blocks[block].fingerprint, self.calls[block]);
+        let features =
+            |block: &u32| mix(self.calls[*block as usize], self.blocks[*block as usize].fingerprint.features.into());
+        let around = |side: &Vec<Vec<u32>>| side[block].iter().map(features).fold(0, u64::wrapping_add);
+        match layer {
+            0 => Some(self.edges.iter().map(around).fold(features(&(block as u32)), mix)),
+            1 => Some(mix(features(&(block as u32)), print.exact.into())),
+            2 => Some(features(&(block as u32))),
+            _ => Some(calls).filter(|&calls| calls != 0),
+        }
+    }
+
+    /// For each key of a free block, that block, unless others have the key too.
+    fn lone_blocks(&self, layer: usize) -> FxHashMap<u64, Option<u32>> {
+        let mut lone = FxHashMap::default();
+        for block in (0..self.blocks.len()).filter(|&block| self.partners[block].is_none()) {
+            if let Some(key) = self.key(block, layer) {
+                lone.entry(key).and_modify(|lone| *lone = None).or_insert(Some(block as u32));
+            }
+        }
+        lone
+    }
+
+    fn few_edges(&self, side: usize, block: u32) -> &[u32] {
+        Some(&self.edges[side][block as usize][..]).filter(|edges| edges.len() <= MAX_FAN).unwrap_or_default()
+    }
+}
+
+impl Aligner<'_> {
+    fn is_free(&self, old: u32, new: u32) -> bool {
+        self.old.partners.get(old as usize) == Some(&None) && self.new.partners.get(new as usize) == Some(&None)
+    }
+
+    fn sow(&mut self) {
+        for (layer, bonus) in SEED_BONUSES.into_iter().enumerate() {
+            let new = self.new.lone_blocks(layer);
+            for (key, old) in self.old.lone_blocks(layer) {
+                old.zip(new.get(&key).copied().flatten())
+                    .into_iter()
+                    .for_each(|(old, new)| self.offer(old, new, bonus));
+            }
+        }
+    }
+
+    fn take(&mut self, old: u32, new: u32) {
+        (self.old.partners[old as usize], self.new.partners[new as usize]) = (Some(new), Some(old));
+        let mut near = vec![(old + 1, new + 1), (old.wrapping_sub(1), new.wrapping_sub(1))];
+        for side in [0, 1] {
+            for &old in self.old.few_edges(side, old) {
+                near.extend(self.new.few_edges(side, new).iter().map(|&new| (old, new)));
+            }
+        }
+        near.into_iter().for_each(|(old, new)| self.offer(old, new, 0.0));
+    }
+
+    fn offer(&mut self, old: u32, new: u32, bonus: f32) {
+        if self.is_free(old, new) {
+            let score = bonus + self.likeness(old as usize, new as usize) + self.support(old, new);
+            self.queue.push((score.max(0.0).to_bits(), Reverse((old, new))));
+        }
+    }
+
+    fn likeness(&self, old: usize, new: usize) -> f32 {
+        const ENDINGS: u8 = Traits::RETURNS.0 | Traits::LANDING_PAD.0 | Traits::INDIRECT_JUMP.0;
+        let (one, other) = (self.old.blocks[old], self.new.blocks[new]);
+        let (print, others) = (one.fingerprint, other.fingerprint);
+        let code = if print == others { 1.0 } else { 0.85 * print.likeness(others) };
+        // Small blocks are often alike by chance.
+        let wealth = 0.6 + 0.05 * (print.features | others.features).count_ones().min(8) as f32;
+        let calls = match (self.old.calls[old], self.new.calls[new]) {
+            (0, 0) => 0.0,
+            (own, others) if own == others => SAME_CALLEES,
+            _ => OTHER_CALLEES,
+        };
+        code * wealth + calls + if (one.traits.0 ^ other.traits.0) & ENDINGS == 0 { 0.0 } else { OTHER_ENDING }
+    }
+
+    /// What the matched blocks around both say.
+    fn support(&self, old: u32, new: u32) -> f32 {
+        let partner = |block: u32| self.old.partners.get(block as usize).copied().flatten();
+        let same_edges = |side: usize| {
+            let partners = self.old.few_edges(side, old).iter().filter_map(|&block| partner(block));
+            let is_near = |block: &u32| self.new.edges[side][new as usize].binary_search(block).is_ok();
+            let is_telling = |&block: &u32| self.new.edges[1 - side][block as usize].len() <= MAX_FAN;
+            partners.filter(is_near).map(|block| if is_telling(&block) { 1.0 } else { 0.5 }).sum::<f32>().min(2.0)
+        };
+        let is_beside = |step: &i32| partner(old.wrapping_add_signed(*step)) == Some(new.wrapping_add_signed(*step));
+        SAME_EDGE * (same_edges(0) + same_edges(1))
+            + SAME_NEIGHBOUR * [-1, 1].iter().filter(|step| is_beside(step)).count() as f32
+    }
+}

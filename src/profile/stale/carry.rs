@@ -1,0 +1,144 @@
+//! Moves one function's counts onto its changed code, and fills in those of the blocks that have no match.
+
+use crate::binary::{BlockIndex, Traits};
+use crate::profile::graph::{Edge, EdgeKind};
+use crate::profile::repair::{self, Frame};
+use crate::profile::runs::recut;
+use crate::profile::sampled::{Branch, Seen, SiteKind, Tally, Target};
+use crate::profile::saved::Function;
+use crate::profile::shape::{Shape, Site};
+
+/// The counts of `old` on `new`, given the new one of each of its `blocks`, and the new place of each target.
+pub fn carry<F: Copy + Default + Ord>(
+    old: &Function,
+    new: &Shape<F>,
+    blocks: &[Option<BlockIndex>],
+    retarget: &impl Fn(Target<u32>) -> Target<F>,
+) -> Tally<F> {
+    let moved = |block: BlockIndex| blocks[block.get()];
+    let mut carried = Tally::default();
+    if old.tally.blocks.iter().any(|seen| seen.points > 0) {
+        carried
+            .blocks
+            .extend(old.tally.blocks.iter().filter_map(|seen| Some(Seen { block: moved(seen.block)?, ..*seen })));
+        carried.normalize();
+        return carried;
+    }
+    let mut origins = vec![None; new.blocks.len()];
+    (0..).zip(blocks).for_each(|(old, new)| new.iter().for_each(|new| origins[new.get()] = Some(BlockIndex(old))));
+
+    let mut tally = old.tally.clone();
+    let (edges, counts) = flow(&old.shape, &mut tally, new, blocks, &origins);
+    let mut carried = inferred(new, &edges, &counts, |site, count| {
+        let Some(origin) = origins[site.block.get()] else { return Vec::new() };
+        let mut partners = partner_sites(old.shape.sites_in(origin), new.sites_in(site.block));
+        let partner = partners.find(|(_, partner)| partner.offset == site.offset);
+        let branches = partner.map_or(&[][..], |(partner, _)| tally.site(partner.offset));
+        let total: u64 = branches.iter().map(|branch| branch.count).sum();
+        let share = |part: u64| (part as f64 * count as f64 / total as f64).round() as u64;
+        let target = |branch: &Branch<u32>| match branch.target {
+            Target::Block(block) => moved(block).map_or(Target::Inner, Target::Block),
+            other => retarget(other),
+        };
+        branches.iter().map(|branch| (target(branch), share(branch.count), share(branch.mispredicted))).collect()
+    });
+    let falls = |from: BlockIndex, to: BlockIndex| {
+        to.0 == from.0 + 1 && new.blocks[from.get()].traits.has(Traits::FALLS_THROUGH)
+    };
+    let has_edge = |from, to| edges.binary_search_by_key(&(from, to), |edge| (edge.from, edge.to)).is_ok();
+    carried.runs = recut(&tally.runs, moved, has_edge, falls);
+    carried.normalize();
+    carried
+}
+
+/// The new edges with their counts, and the counts of the new blocks. `origins` has the old block of each.
+fn flow<F: Copy>(
+    old: &Shape<u32>,
+    tally: &mut Tally<u32>,
+    new: &Shape<F>,
+    blocks: &[Option<BlockIndex>],
+    origins: &[Option<BlockIndex>],
+) -> (Vec<Edge>, Vec<u64>) {
+    // With the noise taken out first, all that is out of balance afterwards comes from changes to the code.
+    let traits = old.traits();
+    tally.settle(&traits);
+    let mut old_edges = old.edges(tally.edges());
+    let frame = Frame { traits: &traits, entry: old.entry };
+    let old_counts = repair::from_edges(frame, &mut old_edges, &tally.passages(traits.len()));
+
+    let is_switch = |block: &BlockIndex| new.sites_in(*block).iter().any(|site| new.is_switch(site));
+    let cases = old_edges.iter().filter(|edge| edge.kind == EdgeKind::Indirect && edge.count > 0).filter_map(|edge| {
+        let (from, to) = (blocks[edge.from.get()].filter(is_switch)?, blocks[edge.to.get()]?);
+        Some(Edge { from, to, kind: EdgeKind::Indirect, count: 0 })
+    });
+    let mut edges = new.edges(cases.collect());
+    let known_edge = |(index, edge): (usize, &Edge)| {
+        let ends = (origins[edge.from.get()]?, origins[edge.to.get()]?);
+        let rest = &old_edges[old_edges.partition_point(|old| (old.from, old.to) < ends)..];
+        let count =
+            rest.iter().take_while(|old| (old.from, old.to) == ends).map(|old| old.count).reduce(|a, b| a + b)?;
+        let is_twin = edges[..index].last().is_some_and(|last| (last.from, last.to) == (edge.from, edge.to));
+        Some(if is_twin { 0 } else { count })
+    };
+    let known_edges: Vec<_> = edges.iter().enumerate().map(known_edge).collect();
+    let known_blocks: Vec<_> = origins.iter().map(|origin| Some(old_counts[(*origin)?.get()])).collect();
+    let frame = Frame { traits: &new.traits(), entry: new.entry };
+    let counts = repair::from_matches(frame, &mut edges, &known_edges, &known_blocks);
+    (edges, counts)
+}
+
+/// The tally of a function that runs with these counts. `recall` tells how a site's count was divided before:
+/// each target, with its count and its mispredictions.
+pub fn inferred<F: Copy + Default + Ord>(
+    shape: &Shape<F>,
+    edges: &[Edge],
+    counts: &[u64],
+    recall: impl Fn(&Site<F>, u64) -> Vec<(Target<F>, u64, u64)>,
+) -> Tally<F> {
+    let (mut tally, mut entries) = (Tally::default(), counts.to_vec());
+    edges.iter().for_each(|edge| entries[edge.to.get()] = entries[edge.to.get()].saturating_sub(edge.count));
+    for (block, &count) in (0..).map(BlockIndex).zip(counts).filter(|&(_, &count)| count > 0) {
+        let rest = &edges[edges.partition_point(|edge| edge.from < block)..];
+        let mut out = rest[..rest.partition_point(|edge| edge.from == block)].to_vec();
+        let mut exits = count.saturating_sub(out.iter().map(|edge| edge.count).sum());
+        let fallthroughs = out.iter().filter(|edge| edge.kind == EdgeKind::Fallthrough).map(|edge| edge.count).sum();
+        tally.blocks.push(Seen { block, fallthroughs, entries: entries[block.get()], points: 0 });
+        for site @ &Site { offset, kind, target, .. } in shape.sites_in(block) {
+            let mut take = |is_own: &dyn Fn(&Edge) -> bool| -> Vec<_> {
+                out.extract_if(.., |edge| is_own(edge)).map(|edge| (Target::Block(edge.to), edge.count)).collect()
+            };
+            let is_named = matches!(kind, SiteKind::Call | SiteKind::Jump | SiteKind::Conditional);
+            let (targets, is_sure) = match target {
+                Target::Block(to) => (take(&|edge| (edge.to, edge.kind) == (to, EdgeKind::Jump)), true),
+                Target::Inner => continue,
+                _ if shape.is_switch(site) => (take(&|edge| edge.kind == EdgeKind::Indirect), true),
+                _ if kind.is_call() => (vec![(target, count)], is_named),
+                _ => (vec![(target, std::mem::take(&mut exits))], is_named),
+            };
+            let mut before = recall(site, targets.iter().map(|target| target.1).sum());
+            before.retain(|&(target, ..)| is_sure || !matches!(target, Target::Block(_) | Target::Inner));
+            before.sort_unstable();
+            let missed = |target| before.binary_search_by_key(&target, |old| old.0).map_or(0, |found| before[found].2);
+            let with_misses = |(target, count): (_, u64)| (target, count, count.min(missed(target)));
+            let all =
+                if is_sure || before.is_empty() { targets.into_iter().map(with_misses).collect() } else { before };
+            let branch = |(target, count, mispredicted)| Branch { offset, block, kind, target, count, mispredicted };
+            tally.branches.extend(all.into_iter().map(branch).filter(|branch| branch.count > 0));
+        }
+    }
+    tally
+}
+
+/// Pairs the sites of two matched blocks: calls in their order, and the branches that end them.
+pub fn partner_sites<'a, F, G>(
+    old: &'a [Site<F>],
+    new: &'a [Site<G>],
+) -> impl Iterator<Item = (&'a Site<F>, &'a Site<G>)> {
+    let is_aligned =
+        old.iter().filter(|site| site.kind.is_call()).count() == new.iter().filter(|site| site.kind.is_call()).count();
+    // Where calls came or went, only the indirect ones need partners: the others name their targets.
+    let is_call = move |kind: SiteKind| kind == SiteKind::IndirectCall || (is_aligned && kind == SiteKind::Call);
+    let calls =
+        old.iter().filter(move |site| is_call(site.kind)).zip(new.iter().filter(move |site| is_call(site.kind)));
+    calls.chain(old.iter().filter(|site| !site.kind.is_call()).zip(new.iter().filter(|site| !site.kind.is_call())))
+}

@@ -1,0 +1,231 @@
+//! Finds each function of a profile in another build. The surest signs go first, and take their functions out of play:
+//!
+//! 1. the same name and the same code;
+//! 2. a name that one function has on each side, whole or without its unstable parts;
+//! 3. a matched call, which leads to it on both sides;
+//! 4. the most alike body, among those that share its name, or else among all.
+
+use std::cmp::Reverse;
+
+use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::blocks::align;
+use super::carry::partner_sites;
+use super::sketch::Sketch;
+use super::{Build, Code, Pair, Symbol};
+use crate::binary::{BlockIndex, stable_name};
+use crate::profile::saved::Function;
+
+/// How alike two bodies must be when a call or a shared name speaks for them, and when nothing does.
+const LEAST_LIKENESS: f32 = 0.15;
+const LEAST_LIKENESS_ALONE: f32 = 0.6;
+/// The body of a smaller function is like too many others.
+const FEWEST_BLOCKS_ALONE: usize = 3;
+/// How many bodies one is compared with: those nearest in size.
+const MAX_RIVALS: usize = 256;
+/// How long a chain of renamed functions is followed.
+const MAX_CALL_DEPTH: usize = 16;
+
+struct Search<'a, B: Build> {
+    old: &'a [Function],
+    build: &'a B,
+    pairs: Vec<Option<Pair<'a, B::Function>>>,
+    taken: FxHashSet<B::Function>,
+    /// The hashes of the stable names.
+    old_keys: Vec<u64>,
+    new_keys: FxHashMap<B::Function, u64>,
+}
+
+pub fn pair<'a, B: Build>(old: &'a [Function], build: &'a B, may_differ: bool) -> Vec<Option<Pair<'a, B::Function>>> {
+    let symbols = build.symbols();
+    let twin = |function: &Function| {
+        let found = symbols.binary_search_by_key(&(&function.name[..], function.twin), |one| (one.name, one.twin));
+        Some(symbols[found.ok()?].function)
+    };
+    let unchanged = old.par_iter().map(|function| {
+        let new = twin(function)?;
+        match function.has_code().then(|| build.shape(new)).flatten() {
+            Some(shape) => function.shape.is_same(&shape).then_some(Pair { new, code: Code::Same(shape) }),
+            None => Some(Pair { new, code: Code::Absent }),
+        }
+    });
+    let pairs: Vec<_> = unchanged.collect();
+    let is_open = |index: usize| pairs[index].is_none() && (may_differ || twin(&old[index]).is_some());
+    if !(0..old.len()).any(is_open) {
+        return pairs;
+    }
+    let keys: Vec<u64> = symbols.par_iter().map(|symbol| key(symbol.name)).collect();
+    let mut search = Search {
+        old,
+        build,
+        taken: pairs.iter().flatten().map(|pair| pair.new).collect(),
+        pairs,
+        old_keys: old.par_iter().map(|function| key(&function.name)).collect(),
+        new_keys: symbols.iter().zip(&keys).rev().map(|(symbol, &key)| (symbol.function, key)).collect(),
+    };
+    if may_differ {
+        search.by_signs(&symbols, &keys);
+    }
+    // The same name is still the best guess, and a merged profile cannot hold it twice.
+    let rest = search.open().filter_map(|index| Some((index, twin(&old[index])?))).collect();
+    search.settle(rest);
+    search.pairs
+}
+
+fn key(name: &[u8]) -> u64 {
+    xxh3_64(&stable_name(name))
+}
+
+impl<'a, B: Build> Search<'a, B> {
+    fn open(&self) -> impl Iterator<Item = usize> {
+        (0..self.old.len()).filter(|&index| self.pairs[index].is_none())
+    }
+
+    fn by_signs(&mut self, symbols: &[Symbol<B::Function>], keys: &[u64]) {
+        let whole = |name| xxh3_64(name);
+        let names = symbols.iter().map(|symbol| (whole(symbol.name), symbol.function));
+        self.by_lone_names(&bearers(names), |search, index| whole(&search.old[index].name));
+        let namesakes = bearers(keys.iter().zip(symbols).map(|(&key, symbol)| (key, symbol.function)));
+        self.by_lone_names(&namesakes, |search, index| search.old_keys[index]);
+        self.by_callers((0..self.old.len()).collect());
+
+        let mut groups: FxHashMap<u64, Vec<usize>> = FxHashMap::default();
+        self.open().for_each(|index| groups.entry(self.old_keys[index]).or_default().push(index));
+        let groups = groups.into_par_iter().filter_map(|(key, old)| Some((old, namesakes.get(&key)?)));
+        let offers = groups.flat_map_iter(|(old, new)| self.offers(&old, new, LEAST_LIKENESS)).collect();
+        let found = self.take_best(offers);
+        self.by_callers(found);
+
+        let old: Vec<_> =
+            self.open().filter(|&index| self.old[index].shape.blocks.len() >= FEWEST_BLOCKS_ALONE).collect();
+        // A function whose name the build still has was not renamed. A profile cannot tell, as it lacks the cold ones.
+        let old: Vec<_> = old.into_iter().filter(|&index| !namesakes.contains_key(&self.old_keys[index])).collect();
+        let mut all: Vec<_> = self.new_keys.keys().copied().collect();
+        all.sort_unstable();
+        let found = self.take_best(self.offers(&old, &all, if B::IS_WHOLE { LEAST_LIKENESS_ALONE } else { 0.9 }));
+        self.by_callers(found);
+    }
+
+    /// Pairs the functions that are the only free ones of their name on both sides.
+    fn by_lone_names(&mut self, bearers: &FxHashMap<u64, Vec<B::Function>>, key: impl Fn(&Self, usize) -> u64) {
+        let old = self::bearers(self.open().map(|index| (key(self, index), index)));
+        let lone = |(key, old): (&u64, &Vec<usize>)| match (&old[..], &bearers.get(key)?[..]) {
+            (&[old], &[new]) if !self.taken.contains(&new) => Some((old, new)),
+            _ => None,
+        };
+        self.settle(old.iter().filter_map(lone).collect());
+    }
+
+    /// Follows the direct calls of the `callers` that are paired.
+    fn by_callers(&mut self, mut callers: Vec<usize>) {
+        for _ in 0..MAX_CALL_DEPTH {
+            let mut votes: Vec<_> = callers.par_iter().flat_map_iter(|&caller| self.votes(caller)).collect();
+            crate::samples::sum_by_key(&mut votes, |vote| (vote.0, vote.1), |vote| &mut vote.2);
+            let offers = votes.into_par_iter().filter_map(|(old, new, calls)| {
+                let likeness = self.old_sketch(old).likeness(&self.new_sketch(new)?);
+                let is_namesake = self.old_keys[old] == self.new_key(new);
+                // One block that has changed at all is like no other.
+                let is_tiny = self.old[old].shape.blocks.len() < FEWEST_BLOCKS_ALONE;
+                let rank = likeness + f32::from(is_namesake) + (calls as f32).ln_1p() / 16.0;
+                (is_namesake || is_tiny || likeness >= LEAST_LIKENESS).then_some((rank, old, new))
+            });
+            callers = self.take_best(offers.collect());
+        }
+    }
+
+    /// The free callees that one pair's matched sites have, with the weight of each site.
+    fn votes(&self, caller: usize) -> Vec<(usize, B::Function, u64)> {
+        let old = &self.old[caller];
+        let (new, blocks) = match self.pairs[caller].as_ref().map(|pair| &pair.code) {
+            Some(Code::Same(new)) => (new, None),
+            Some(Code::Changed(new, blocks)) => (new, Some(blocks)),
+            _ => return Vec::new(),
+        };
+        let mut votes = Vec::new();
+        for sites in old.shape.sites.chunk_by(|left, right| left.block == right.block) {
+            let block: BlockIndex = sites[0].block;
+            let Some(partner) = blocks.map_or(Some(block), |blocks| blocks[block.get()]) else { continue };
+            for (site, partner) in partner_sites(sites, new.sites_in(partner)) {
+                if let Some((callee, new)) = site.target.function().zip(partner.target.function())
+                    && self.pairs[callee as usize].is_none()
+                    && self.old[callee as usize].has_code()
+                    && !self.taken.contains(&new)
+                {
+                    votes.push((callee as usize, new, old.tally.site(site.offset).iter().map(|one| one.count).sum()));
+                }
+            }
+        }
+        votes
+    }
+
+    /// The pairs of one of `old` and a free one of `new` whose bodies have the `least` likeness.
+    fn offers(&self, old: &[usize], new: &[B::Function], least: f32) -> Vec<(f32, usize, B::Function)> {
+        if !old.iter().any(|&index| self.old[index].has_code()) {
+            return Vec::new();
+        }
+        let free = new.par_iter().filter(|new| !self.taken.contains(new));
+        let mut new: Vec<_> = free.filter_map(|&new| Some((self.new_sketch(new)?, new))).collect();
+        new.sort_by_key(|(sketch, _)| sketch.blocks);
+        let offers = old.par_iter().filter(|&&index| self.old[index].has_code()).flat_map_iter(|&index| {
+            let own = self.old_sketch(index);
+            let first = new.partition_point(|(sketch, _)| sketch.blocks < own.blocks).saturating_sub(MAX_RIVALS / 4);
+            let rivals = new[first..].iter().take(MAX_RIVALS);
+            rivals.map(move |(sketch, new)| (own.likeness(sketch), index, *new)).filter(move |offer| offer.0 >= least)
+        });
+        offers.collect()
+    }
+
+    /// Takes the best offers first, each function once. Returns the old ones that got a partner.
+    fn take_best(&mut self, mut offers: Vec<(f32, usize, B::Function)>) -> Vec<usize> {
+        offers.sort_unstable_by_key(|&(rank, old, new)| (Reverse(rank.to_bits()), old, new));
+        let mut served = FxHashSet::default();
+        offers.retain(|&(_, old, new)| !served.contains(&old) && self.taken.insert(new) && served.insert(old));
+        self.settle(offers.iter().map(|&(_, old, new)| (old, new)).collect());
+        offers.into_iter().map(|(_, old, _)| old).collect()
+    }
+
+    /// Pairs functions, and matches their blocks.
+    fn settle(&mut self, found: Vec<(usize, B::Function)>) {
+        let aligned = found.into_par_iter().map(|(index, new)| {
+            let old = &self.old[index];
+            let code = match old.has_code().then(|| self.build.shape(new)).flatten() {
+                None => Code::Absent,
+                Some(shape) if old.shape.is_same(&shape) => Code::Same(shape),
+                Some(shape) => {
+                    let blocks = align((&old.shape, |to| self.old_keys[to as usize]), (&shape, |to| self.new_key(to)));
+                    Code::Changed(shape, blocks)
+                }
+            };
+            (index, Pair { new, code })
+        });
+        for (index, pair) in aligned.collect::<Vec<_>>() {
+            self.taken.insert(pair.new);
+            self.pairs[index] = Some(pair);
+        }
+    }
+
+    fn new_key(&self, function: B::Function) -> u64 {
+        self.new_keys.get(&function).copied().unwrap_or(0)
+    }
+
+    fn old_sketch(&self, index: usize) -> Sketch {
+        Sketch::new(&self.old[index].shape, |callee| self.old_keys[callee as usize])
+    }
+
+    fn new_sketch(&self, function: B::Function) -> Option<Sketch> {
+        Some(Sketch::new(&*self.build.shape(function)?, |callee| self.new_key(callee)))
+    }
+}
+
+/// The functions under each key, once each.
+fn bearers<F: Ord>(all: impl Iterator<Item = (u64, F)>) -> FxHashMap<u64, Vec<F>> {
+    let mut bearers: FxHashMap<u64, Vec<F>> = FxHashMap::default();
+    all.for_each(|(key, function)| bearers.entry(key).or_default().push(function));
+    for functions in bearers.values_mut() {
+        functions.sort_unstable();
+        functions.dedup();
+    }
+    bearers
+}
