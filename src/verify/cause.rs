@@ -17,6 +17,8 @@ use crate::samples::printable;
 pub enum Cause {
     #[error("the files name no function; write them with `hotblocks layout`")]
     EmptyFiles,
+    #[error("the cluster file is empty, but the order names parts of functions; write both with `hotblocks layout`")]
+    EmptyClusters,
     #[error(
         "nothing that the files ask for would show in symbols; add the flag for an address map to the rebuild, \
          and check both files"

@@ -17,7 +17,7 @@ use rustc_hash::FxHashSet;
 use self::functions::Finding;
 use self::subject::Subject;
 use crate::binary::Linked;
-use crate::emit::{ClusterFile, Dialect, OrderFile, split_symbol};
+use crate::emit::{ClusterFile, Dialect, OrderFile, PartKind, split_symbol};
 
 /// The share of each measure that must hold by default. The very build that was profiled reaches all of it, and a
 /// later one with a few edits still passes.
@@ -77,6 +77,10 @@ impl Check {
         let absent;
         (report.names, absent) = known_names(&subjects, &clusters, &findings, &order);
         report.causes.extend(cause::of_names(self, &subjects, report.names, &absent));
+        let has_parts = || order.symbols.iter().any(|symbol| split_symbol(symbol).1 != PartKind::Entry);
+        if self.clusters.is_some() && clusters.functions.is_empty() && has_parts() {
+            report.causes.push(Cause::EmptyClusters);
+        }
         if report.causes.is_empty() && report.binaries.iter().all(BinaryReport::shows_nothing) {
             report.causes.push(if report.names.total == 0 { Cause::EmptyFiles } else { Cause::NothingToSee });
         }

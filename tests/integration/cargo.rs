@@ -120,8 +120,13 @@ fn other_linkers_and_ways_to_strip() {
         assert_has(&run(&folder, &format!("RUSTFLAGS={flags} cargo hotblocks optimize")), &[words]);
         assert_laid_out(&folder, "target/release/app");
     }
-    run(&folder, "RUSTFLAGS='-C link-arg=-Wl,-s' cargo hotblocks optimize");
-    assert_has(&run(&folder, "nm target/release/app; target/release/app"), &["no symbols"]);
+    for command in [
+        "RUSTFLAGS='-C link-arg=-Wl,-s' cargo hotblocks optimize",
+        "cargo hotblocks optimize --config profile.release.package.app.strip=true",
+    ] {
+        run(&folder, command);
+        assert_has(&run(&folder, "nm target/release/app; target/release/app"), &["no symbols"]);
+    }
 }
 
 #[test]

@@ -182,6 +182,18 @@ fn a_symbol_order_that_was_not_given() {
 }
 
 #[test]
+fn orders_for_gnu_ld_and_gold() {
+    let program = Program::new("branchy.c");
+    program.record();
+    for linker in ["bfd", "gold"] {
+        program.relink(&format!("app --linker {linker}"), program.map_flags());
+        assert_has(&assert_applied(&program, VERIFY), &["symbols in their order"]);
+        let mistaken = program.expect(1, &format!("{VERIFY}.{linker}"));
+        assert_has(&mistaken.stderr, &["name the symbol order that was written beside it"]);
+    }
+}
+
+#[test]
 fn one_pair_of_files_for_several_binaries() {
     let program = Program::new("twins.c");
     let build = |flags: [&str; 2]| {
@@ -209,6 +221,8 @@ fn nothing_passes_for_want_of_evidence() {
     assert_has(&program.expect(1, VERIFY).stderr, &["relinked: it is stripped", "--debug-file"]);
     assert_applied(&program, &format!("{VERIFY} --debug-file symbols"));
     assert_caught(&program, "hotblocks verify app --clusters empty --order empty", &["name no function"]);
+    program.write("parts.order", "main\nstep\nstep.cold\n");
+    assert_caught(&program, "hotblocks verify app --clusters empty --order parts.order", &["cluster file is empty"]);
     let swapped = program.expect(1, "hotblocks verify app --clusters app.order --order app.clusters");
     assert_has(&swapped.stderr, &["app.order: line 1"]);
 

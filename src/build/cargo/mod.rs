@@ -116,11 +116,17 @@ impl Build for Cargo {
         command.args(arguments).arg(Built::FORMAT);
         command.env("CARGO_ENCODED_RUSTFLAGS", rustflags::for_build(&self.setup, layout).join(SEPARATOR));
         let built = Built::parse(&runner.output(&format!("the {step}"), command)?);
+        let paths = self.binaries(&built.artifacts)?;
+        // The trial build cannot see a setting that is for one package only.
+        if !self.setup.strips && paths.iter().any(|path| strip::is_stripped(path)) {
+            self.setup.strips = true;
+            return self.build(stage, runner);
+        }
         let finish = |path| match self.setup.strips {
             true => strip::strip(path, &self.setup, runner),
             false => Ok(Product { path, unstripped: None }),
         };
-        self.binaries(&built.artifacts)?.into_iter().map(finish).collect()
+        paths.into_iter().map(finish).collect()
     }
 }
 

@@ -76,6 +76,12 @@ pub struct Options {
     /// Both --locked and --offline
     #[arg(long)]
     pub frozen: bool,
+    /// Leave Cargo's progress out of its output
+    #[arg(long, short)]
+    pub quiet: bool,
+    /// Whether Cargo's output is in colour
+    #[arg(long, value_name = "WHEN")]
+    pub color: Option<String>,
 }
 
 impl Options {
@@ -107,6 +113,7 @@ impl Options {
             ("--all-features", self.all_features),
             ("--no-default-features", self.no_default_features),
             ("--ignore-rust-version", self.ignore_rust_version),
+            ("--quiet", self.quiet),
             ("--locked", self.locked || self.frozen),
         ]);
         [
@@ -117,6 +124,7 @@ impl Options {
             valued("--features", &self.features),
             valued("--target-dir", &self.target_dir),
             valued("--jobs", &self.jobs),
+            valued("--color", &self.color),
             switches,
         ]
         .concat()

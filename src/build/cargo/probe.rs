@@ -95,7 +95,7 @@ impl Setup {
             linker: if linked.linker.is_some() { Linker::Lld } else { Linker::Bfd },
             // mold and Wild take no order, and gold cannot link a map when it drops unused code.
             replaced_linker: linked.linker.filter(|&name| name != "LLD"),
-            strips: linked.symbols()?.is_empty(),
+            strips: super::strip::is_stripped(program),
             subfolder: program.parent().unwrap_or(program).strip_prefix(&target)?.into(),
         })
     }

@@ -1,14 +1,19 @@
 //! Strips a binary as the user's settings ask, after a copy with its symbols has been put aside.
 
 use std::fs::{self, File};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
 
 use super::Setup;
+use crate::binary::Linked;
 use crate::build::{Product, Runner};
 use crate::output::Draft;
+
+pub fn is_stripped(path: &Path) -> bool {
+    Linked::open(path, &[]).is_ok_and(|linked| linked.symbols().is_ok_and(|symbols| symbols.is_empty()))
+}
 
 pub fn strip(path: PathBuf, setup: &Setup, runner: &Runner) -> Result<Product> {
     let folder = tempfile::tempdir_in(runner.scratch())?.keep();
