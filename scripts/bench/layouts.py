@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from bench.process import Command, digest, progress, run
 from bench.workload import Build, Layout, Sampling, Workload
@@ -59,7 +60,7 @@ class Contest:
     def builds(self) -> dict[str, list[Build]]:
         """Each entrant's binaries: one for each recording, or just one if it reads none."""
         tools, workload = self.tools, self.workload
-        builds = {BASELINE: [Build(workload.baseline)], OURS: [self.ours(sampling) for sampling in self.samplings]}
+        builds = {BASELINE: [Build(workload.baseline)], OURS: [self.ours(sampling)[0] for sampling in self.samplings]}
         if tools.propeller:
             builds[PROPELLER] = [self.propelled(tools.propeller, sampling) for sampling in self.samplings]
         elif tools.propeller_layouts:
@@ -72,15 +73,17 @@ class Contest:
             builds[BOLT] = [self.bolted(sampling) for sampling in self.samplings]
         return builds
 
-    def ours(self, sampling: Sampling) -> Build:
+    def ours(self, sampling: Sampling) -> tuple[Build, dict[str, Any]]:
+        """The relinked binary, and what the summary says of its pair of files."""
         with self.workload.runner.draft() as draft:
             layout, stats = Layout.named(draft), draft / "stats.json"
             command = self.tools.layout_command(self.workload.baseline, self.workload.recording(sampling), layout)
             run(*command, "--stats", stats)
-            advised = [] if self.tools.peer_flags else json.loads(stats.read_text())["outputs"][0]["flags"]["compile"]
+            summary = json.loads(stats.read_text())["outputs"][0]
+            advised = [] if self.tools.peer_flags else summary["flags"]["compile"]
             # Every relink has the flags for sections already.
             flags = [flag for flag in advised if "-sections" not in flag] + self.tools.compile_flags.split()
-            return self.workload.relink(layout, " ".join(flags), self.tools.link_flags)
+            return self.workload.relink(layout, " ".join(flags), self.tools.link_flags), summary
 
     def propelled(self, propeller: Path, sampling: Sampling) -> Build:
         with self.workload.runner.draft() as draft:

@@ -92,14 +92,15 @@ class Workload:
         folder = self.runner.cached(self.folder / f"relink-{key}", make)
         return Build(folder / "binary", folder / "log")
 
-    def trace(self, binary: Path) -> Trace:
-        """The tracer's counts on the `test` input."""
+    def trace(self, binary: Path, input_name: str = "test") -> Trace:
+        """The tracer's counts on one of the inputs."""
 
         def make(draft: Path) -> None:
-            result = run(*self.wrapper("test"), self.runner.tracer, "--stats", draft / "stats.json", binary)
+            result = run(*self.wrapper(input_name), self.runner.tracer, "--stats", draft / "stats.json", binary)
             (draft / "output").write_bytes(result.stdout)
 
+        suffix = "" if input_name == "test" else f"-{input_name}"
         key = digest(binary, self.runner.tracer.with_name("plugin.c"))
-        folder = self.runner.cached(self.folder / f"trace-{key}", make)
+        folder = self.runner.cached(self.folder / f"trace-{key}{suffix}", make)
         stats = json.loads((folder / "stats.json").read_text())
         return Trace([stats[metric] for metric in METRICS], digest(folder / "output"))

@@ -74,14 +74,15 @@ impl Job {
         let (mut files, layouts): (Vec<Files>, Vec<_>) = builds
             .map(|build| self.lay_out(build, previous.as_ref(), samples.stats().independent, &mut phases))
             .unzip();
-        files
-            .iter_mut()
-            .flat_map(|files| &mut files.binaries)
-            .zip(matches)
-            .for_each(|(stats, own)| stats.matches = own);
         let profiles: Vec<_> = profiled.into_iter().map(|(_, profile)| profile).collect();
         let subjects = (binaries.into_iter().zip(profiles).zip(layouts.into_iter().flatten()))
             .map(|((binary, profile), layout)| Subject { binary, profile, layout });
-        Ok((Outcome { files, samples: samples.stats(), cut_short: samples.cut_short, phases }, subjects.collect()))
+        let mut subjects: Vec<_> = subjects.collect();
+        let all_stats = files.iter_mut().flat_map(|files| &mut files.binaries);
+        for ((subject, stats), matches) in subjects.iter_mut().zip(all_stats).zip(matches) {
+            subject.layout.stats.widen_forecast(&subject.profile.stats, &samples.stats());
+            (stats.layout, stats.matches) = (subject.layout.stats.clone(), matches);
+        }
+        Ok((Outcome { files, samples: samples.stats(), cut_short: samples.cut_short, phases }, subjects))
     }
 }

@@ -1,8 +1,10 @@
 //! How control will run through a function in its new shape, and what that saves.
 
+use super::Stats;
 use super::function::Shape;
 use crate::binary::BlockIndex;
-use crate::profile::{EdgeKind, Graph};
+use crate::profile::{self, EdgeKind, Graph};
+use crate::samples;
 
 /// One function after the rebuild, on the profiled work. Counts are on the profile's scale.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -67,5 +69,21 @@ impl Forecast {
         let after: f64 = edges.iter().map(|edge| falling(edge.kind, edge.count)).sum();
         let is_untouched = saved.is_none();
         Forecast { blocks, edges, saved: if is_untouched { 0 } else { (after - before) as i64 }, is_untouched }
+    }
+}
+
+/// The share of its processes' taken branches that a binary's mapped code takes. It is 1 where the recordings show no
+/// others, as plain samples do not.
+pub fn own_share(branches: &profile::Stats, samples: &samples::Stats) -> f64 {
+    match branches.jumps + branches.calls + branches.tail_calls + branches.returns {
+        0 => 1.0,
+        own => own as f64 / samples.taken_branches.max(own) as f64,
+    }
+}
+
+impl Stats {
+    /// Makes the forecast one for the whole process, whose other code saves nothing.
+    pub(crate) fn widen_forecast(&mut self, branches: &profile::Stats, samples: &samples::Stats) {
+        self.taken_branches_saved *= own_share(branches, samples);
     }
 }

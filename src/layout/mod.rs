@@ -27,7 +27,7 @@ mod score;
 mod unseen;
 
 pub use blocks::order_blocks;
-pub use forecast::{Forecast, NewBlock, NewEdge};
+pub use forecast::{Forecast, NewBlock, NewEdge, own_share};
 pub use options::{Effort, Options, Rules};
 pub use previous::Previous;
 use rayon::prelude::*;

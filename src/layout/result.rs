@@ -72,6 +72,17 @@ pub struct Stats {
     pub cloned_bytes: u64,
     /// Whether the hot code fits the instruction cache already, so that little can be gained.
     pub fits_cache: bool,
-    /// The share of the binary's taken branches that the layout removes, on the profiled work.
+    /// The share of the taken branches that the layout removes, on the profiled work. From a [`Job`](crate::Job) it is
+    /// a share of the whole process's. [`Layout::new`] knows only the binary's own.
     pub taken_branches_saved: f64,
+}
+
+/// As in the cluster file: `7`, or `7.1` for a clone.
+impl std::fmt::Display for BlockName {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self.copy {
+            0 => write!(out, "{}", self.id.0),
+            copy => write!(out, "{}.{copy}", self.id.0),
+        }
+    }
 }
