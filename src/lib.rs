@@ -42,6 +42,7 @@ pub mod output;
 pub mod perf;
 pub mod profile;
 pub mod record;
+pub mod report;
 pub mod samples;
 pub mod verify;
 

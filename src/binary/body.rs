@@ -153,6 +153,14 @@ impl Body {
         is_marked || matches!(jump.flow, Flow::Jump(to) | Flow::Conditional(to) if !self.holds(to))
     }
 
+    /// Whether `instruction` enters the kernel. Its flow is that of an indirect call.
+    pub fn is_system_call(&self, instruction: &Instruction) -> bool {
+        matches!(
+            (self.architecture, self.code_from(instruction.address)),
+            (Architecture::X86_64, Some([0x0f, 0x05, ..])) | (Architecture::Aarch64, Some([_, _, _, 0xd4, ..]))
+        )
+    }
+
     /// The instructions of all its blocks, by address.
     pub fn instructions(&self) -> impl Iterator<Item = (BlockIndex, Instruction)> {
         self.decode(|decoder| decoder.next())

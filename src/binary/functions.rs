@@ -139,6 +139,11 @@ impl Functions {
         self.functions[function.0 as usize].is_ambiguous
     }
 
+    /// The contiguous parts of all functions, by address.
+    pub fn parts(&self) -> &[(Range<LinkAddress>, FunctionIndex)] {
+        &self.ranges
+    }
+
     pub fn part_at(&self, address: LinkAddress) -> Option<(Range<LinkAddress>, FunctionIndex)> {
         let (range, function) =
             &self.ranges[self.ranges.partition_point(|(range, _)| range.start <= address).checked_sub(1)?];

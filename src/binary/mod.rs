@@ -10,6 +10,7 @@ mod elf;
 mod fingerprint;
 mod functions;
 mod linked;
+mod source_lines;
 mod stable_name;
 mod symbols;
 mod units;
@@ -29,6 +30,7 @@ pub(crate) use fingerprint::mix;
 pub use functions::FunctionIndex;
 pub use linked::{CodeSymbol, Linked};
 use object::{Object, ObjectKind, ObjectSection};
+pub use source_lines::{SourceLine, SourceLines};
 pub use stable_name::stable_name;
 use thiserror::Error;
 pub use units::Units;
@@ -242,6 +244,13 @@ impl Binary {
                 file_offset(self.segments(), &range).map(|offset| self.image.file.read_exact_at(&mut code, offset));
             if matches!(read, Some(Ok(()))) { code } else { Vec::new() }
         })
+    }
+
+    /// Reads the source lines of `functions`, which are sorted. There are none without debug info.
+    pub fn source_lines(&self, functions: &[FunctionIndex]) -> SourceLines {
+        let parts = self.functions.parts().iter().filter(|(_, function)| functions.binary_search(function).is_ok());
+        let wanted: Vec<_> = parts.map(|(range, _)| range.clone()).collect();
+        SourceLines::read(self.debug.as_ref().unwrap_or(&self.image), &wanted).unwrap_or_default()
     }
 
     /// Reads the compile units. There are none without debug info, or if it cannot be read.

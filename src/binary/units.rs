@@ -18,11 +18,7 @@ pub struct Units {
 
 impl Units {
     pub(super) fn read(image: &Image) -> Result<Units> {
-        let elf = image.elf()?;
-        let sections = DwarfSections::load(|id| match elf.section_by_name(id.name()) {
-            Some(section) if !id.name().starts_with(".debug_loc") => image.contents(&section),
-            _ => Ok(Bytes::Owned(Vec::new())),
-        })?;
+        let sections = debug_sections(image)?;
         let dwarf = sections.borrow(|bytes| EndianSlice::new(bytes, LittleEndian));
         let (mut units, mut headers) = (Units::default(), dwarf.units());
         while let Some(header) = headers.next()? {
@@ -47,4 +43,13 @@ impl Units {
             &self.ranges[self.ranges.partition_point(|(range, _)| range.start <= address.0).checked_sub(1)?];
         range.contains(&address.0).then(|| &self.names[*unit][..])
     }
+}
+
+/// The debug info, without the locations of variables.
+pub(super) fn debug_sections(image: &Image) -> Result<DwarfSections<Bytes>> {
+    let elf = image.elf()?;
+    DwarfSections::load(|id| match elf.section_by_name(id.name()) {
+        Some(section) if !id.name().starts_with(".debug_loc") => image.contents(&section),
+        _ => Ok(Bytes::Owned(Vec::new())),
+    })
 }

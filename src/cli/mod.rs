@@ -12,7 +12,9 @@ mod optimize;
 mod progress;
 pub mod propeller;
 mod record;
+mod report;
 mod save;
+mod show;
 mod steps;
 mod summary;
 mod verify;
@@ -44,6 +46,8 @@ enum Command {
     Flags(flags::Arguments),
     Save(save::Arguments),
     Merge(merge::Arguments),
+    Show(show::Arguments),
+    Report(report::Arguments),
     Inspect(inspect::Arguments),
     Completions(manual::Completions),
     Man(manual::Pages),
@@ -89,6 +93,8 @@ fn run(arguments: Arguments) -> Result<ExitCode> {
         Command::Flags(arguments) => flags::run(arguments),
         Command::Save(arguments) => save::run(arguments),
         Command::Merge(arguments) => merge::run(arguments),
+        Command::Show(arguments) => show::run(arguments),
+        Command::Report(arguments) => report::run(arguments),
         Command::Inspect(arguments) => inspect::run(arguments),
         Command::Completions(arguments) => manual::completions(arguments),
         Command::Man(arguments) => manual::pages(arguments),

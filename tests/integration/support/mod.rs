@@ -1,5 +1,6 @@
 //! What the tests share.
 
+mod browser;
 pub mod capture;
 mod example;
 mod folder;
@@ -9,6 +10,7 @@ mod program;
 pub mod sums;
 mod toolchain;
 
+pub use browser::Browser;
 pub use example::Example;
 pub use folder::{Folder, assert_has, repository};
 pub use maze::maze;
