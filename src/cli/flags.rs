@@ -99,7 +99,7 @@ fn ask(compiler: &OsString) -> Result<Compiler> {
         Some(llvm @ OLDEST_LLVM..) => Ok(Compiler { driver: Driver::Clang, llvm }),
         Some(llvm) => bail!("{name} is clang {llvm}, which is too old; use clang {OLDEST_LLVM} or later"),
         None if banner.starts_with("rustc ") => Ok(Compiler { driver: Driver::Rustc, llvm: FIRST_WITH_MAP_FLAG }),
-        None if banner.contains("Free Software Foundation") => {
+        None if banner.contains("Free Software Foundation") && banner.contains("copying conditions") => {
             bail!(
                 "{name} is GCC, which cannot take a layout; use clang {OLDEST_LLVM} or later, and name it with --compiler"
             )

@@ -6,7 +6,7 @@ use goblin::elf::Elf;
 
 use crate::support::capture::{Capture, Map, What};
 use crate::support::perf_data::{KERNEL_PID, filter};
-use crate::support::{Program, assert_has};
+use crate::support::{Program, assert_has, guide};
 
 const TEXT: u64 = 0xffff_ffff_8100_0000;
 const MODULES: u64 = 0xffff_ffff_c040_0000;
@@ -84,6 +84,26 @@ fn vmlinux_with_and_without_kaslr() {
         }
     }
     assert!(layouts.iter().all(|layout| *layout == layouts[0]));
+}
+
+#[test]
+fn the_guide() {
+    let program = traced();
+    program.write("script", format!("SECTIONS {{ . = {TEXT:#x}; _text = .; .text : {{ *(.text*) }} }}"));
+    let link = "ld.lld-22 -T script -e main --unresolved-symbols=ignore-all --noinhibit-exec branchy.o -o vmlinux";
+    program.run(link);
+    let map =
+        Map { start: TEXT, length: 1 << 24, offset: TEXT, path: "[kernel.kallsyms]_text".into(), ..Map::default() };
+    let places = functions(&Elf::parse(&program.read("vmlinux")).unwrap(), |_| 0);
+    program.write("perf.data", moved(&program, &places, map).file());
+
+    let [lay_out, verify] = guide("kernel.md", "Steps").try_into().unwrap();
+    program.run(&lay_out);
+    program.expect(1, &verify);
+    program
+        .run("clang-22 -O2 -g -fPIE -ffunction-sections -fbasic-block-sections=list=hot_cc_profile.txt -c branchy.c");
+    program.run(&format!("{link} --symbol-ordering-file=hot_ld_profile.txt"));
+    program.run(&verify);
 }
 
 /// Where Linux puts a module's functions: its executable sections in order, each aligned, with `.init` elsewhere.

@@ -2,6 +2,9 @@
 
 mod build_systems;
 mod failures;
+mod flags;
+mod guides;
+mod timing;
 
 use std::fs;
 use std::ops::Deref;
