@@ -1,5 +1,5 @@
-# Khronos's shader compiler, in C++, by CMake and Ninja with ThinLTO. It compiles every other one of its own test shaders,
-# and then the rest.
+# Khronos's shader compiler, in C++, by CMake and Ninja with ThinLTO. It compiles a quarter of its own test
+# shaders, and then a dozen others.
 source_package=glslang
 packages=(cmake ninja-build)
 arguments=(
@@ -8,7 +8,7 @@ arguments=(
 )
 
 prepare() {
-  (cd source/Test && printf '%s\n' spv.*.{frag,vert,comp}) | sed -n -e '1~2w train' -e '2~4w test'
+  (cd source/Test && printf '%s\n' spv.*.{frag,vert,comp}) | sed -n -e '1~4w train' -e '2~32w test'
   cat >compile <<'END'
 #!/bin/sh
 top=$PWD

@@ -4,7 +4,7 @@ use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::flags::LayoutFiles;
 use super::kept::Kept;
@@ -114,8 +114,9 @@ impl Optimizer {
         let products = build.build(Stage::Layout(&files, kept.compiler()), runner)?;
         verify(&products, &files, runner)?;
 
-        if let Some((test, baseline)) = self.test.as_ref().zip(baseline) {
+        if let Some((test, mut baseline)) = self.test.as_ref().zip(baseline) {
             let result = stash(&products)?;
+            baseline.date_like(&result);
             if self.time(test, &products, [&baseline, &result], runner)?.is_slower() {
                 baseline.restore()?;
                 return Ok(Verdict { products, is_laid_out: false });
@@ -177,7 +178,11 @@ impl Optimizer {
                 Side::Result => (builds[1], "the test command, with the layout,"),
             };
             build.restore()?;
-            runner.time(step, test.command(products))
+            let time = runner.time(step, test.command(products))?;
+            if let Some(path) = build.changed() {
+                bail!("the test command wrote {} anew; make --test run it without building it", path.display());
+            }
+            Ok(time)
         })?;
         runner.tell(Event::Timed(&comparison));
         Ok(comparison)

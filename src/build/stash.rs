@@ -4,6 +4,7 @@ use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 use tempfile::{NamedTempFile, TempPath};
@@ -17,6 +18,7 @@ struct Entry {
     path: PathBuf,
     /// Nothing, if there was no file.
     copy: Option<(TempPath, Metadata)>,
+    date: Option<SystemTime>,
 }
 
 impl Stash {
@@ -35,7 +37,7 @@ impl Stash {
                 Err(error) if error.kind() == ErrorKind::NotFound => None,
                 Err(error) => return Err(error).with_context(|| format!("cannot read {}", path.display())),
             };
-            Ok(Entry { path: path.into(), copy })
+            Ok(Entry { path: path.into(), copy, date: date(path) })
         };
         Ok(Stash(paths.into_iter().map(|path| entry(path.as_ref())).collect::<Result<_>>()?))
     }
@@ -49,6 +51,18 @@ impl Stash {
                 None => self.0.push(entry),
             }
         }
+    }
+
+    /// Gives each file the date that it has in `other`, so that a build system takes both for up to date.
+    pub fn date_like(&mut self, other: &Stash) {
+        for entry in &mut self.0 {
+            entry.date = other.0.iter().find(|like| like.path == entry.path).map_or(entry.date, |like| like.date);
+        }
+    }
+
+    /// A path whose file has been written since [`Stash::restore`].
+    pub fn changed(&self) -> Option<&Path> {
+        self.0.iter().find(|entry| date(&entry.path) != entry.date).map(|entry| &*entry.path)
     }
 
     /// Puts each file back atomically, with its time, which build systems go by. Where there was none, whatever a
@@ -66,8 +80,8 @@ impl Entry {
             let is_made = now.is_some_and(|now| now.is_file());
             return if is_made { Ok(fs::remove_file(&self.path)?) } else { Ok(()) };
         };
-        let identity = |file: &Metadata| (file.dev(), file.ino(), file.len(), file.mtime(), file.mtime_nsec());
-        if now.is_some_and(|now| identity(&now) == identity(then)) {
+        let identity = |file: &Metadata| (file.dev(), file.ino(), file.len(), file.modified().ok());
+        if now.is_some_and(|now| identity(&now) == identity(then) && now.modified().ok() == self.date) {
             return Ok(());
         }
         // A build that starts from clean may have removed the folder.
@@ -76,7 +90,12 @@ impl Entry {
         io::copy(&mut File::open(copy)?, draft.file())
             .with_context(|| format!("cannot write {}", self.path.display()))?;
         draft.file().set_permissions(then.permissions())?;
-        draft.file().set_modified(then.modified()?)?;
+        self.date.map_or(Ok(()), |date| draft.file().set_modified(date))?;
         draft.commit()
     }
+}
+
+/// When the file was last written, if it is there.
+pub fn date(path: &Path) -> Option<SystemTime> {
+    fs::metadata(path).and_then(|metadata| metadata.modified()).ok()
 }

@@ -8,7 +8,6 @@ use anyhow::{Result, ensure};
 
 use super::steps;
 use crate::build::Task;
-use crate::build::flags::OLDEST_LLVM;
 use crate::build::native::Native;
 
 /// Builds a C or C++ project, trains it, and rebuilds it with a layout
@@ -24,20 +23,17 @@ pub struct Arguments {
     /// A folder with objects to compile again, besides the current one and the binary's build tree. May repeat
     #[arg(long = "build-dir", value_name = "DIR")]
     folders: Vec<PathBuf>,
-    /// The major version of the build's clang [default: found out by trying]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(i64::from(OLDEST_LLVM)..))]
-    llvm_version: Option<u32>,
 
     #[command(flatten)]
     steps: steps::Arguments,
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let Arguments { binaries, build, folders, llvm_version, steps } = arguments;
+    let Arguments { binaries, build, folders, steps } = arguments;
     for folder in &folders {
         ensure!(!folder.is_file(), "{} is a file; give --build-dir a folder", folder.display());
     }
     let optimizer = steps.optimizer("hotblocks-layout".into(), Vec::new())?;
-    let mut build = Native::new(Task::Shell(build), binaries, folders, llvm_version, optimizer.hotblocks.clone());
+    let mut build = Native::new(Task::Shell(build), binaries, folders, optimizer.hotblocks.clone());
     steps.run(&optimizer, &mut build)
 }

@@ -2,10 +2,12 @@
 
 use anyhow::{Context, Result, ensure};
 
-use crate::binary::{Compiler, Driver, Linked};
+use crate::binary::{Architecture, Compiler, Driver, Linked};
 use crate::build::flags::OLDEST_LLVM;
 use crate::build::{Failed, Product, Stage};
 
+/// An older one cannot split a function there.
+const OLDEST_LLVM_ON_AARCH64: u32 = 19;
 const CHOOSE_CLANG: &str = "as in `make CC=clang CXX=clang++`. For Autotools, CMake and Meson, configure a new build \
     folder with CC=clang CXX=clang++ in the environment";
 
@@ -33,9 +35,10 @@ pub fn check(product: &Product, stage: Stage, has_run_clang: bool) -> Result<()>
     let Compiler { driver, llvm } = linked.compiler;
     ensure!(driver != Driver::Gcc, "{name} was built by GCC, which cannot take a layout; use clang, {CHOOSE_CLANG}");
     ensure!(driver != Driver::Rustc, "{name} was built by rustc; use `cargo hotblocks optimize`");
+    let oldest = if linked.architecture() == Architecture::X86_64 { OLDEST_LLVM } else { OLDEST_LLVM_ON_AARCH64 };
     ensure!(
-        llvm >= OLDEST_LLVM,
-        "{name} was built by clang {llvm}, which is too old; use clang {OLDEST_LLVM} or later, {CHOOSE_CLANG}"
+        llvm >= oldest,
+        "{name} was built by clang {llvm}, which is too old; use clang {oldest} or later, {CHOOSE_CLANG}"
     );
     ensure!(
         has_run_clang,

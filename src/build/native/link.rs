@@ -4,7 +4,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::{CommandExt, parent_id};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
@@ -12,7 +12,7 @@ use std::process::{Command, ExitStatus, Stdio};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{LOG_JOBS, OVERRIDE};
+use super::{LOG_JOBS, OVERRIDE, jobs};
 use crate::binary::{Image, versions_after};
 use crate::build::flags::{self, FIRST_WITH_MAP_FLAG, LayoutFiles};
 use crate::emit::Linker;
@@ -52,9 +52,7 @@ impl Plan {
     pub fn install(&self, folder: &Path, hotblocks: &Path) -> Result<PathBuf> {
         fs::write(folder.join(PLAN), serde_json::to_vec(self)?)?;
         let stand_in = folder.join(NAME);
-        if !stand_in.is_symlink() {
-            std::os::unix::fs::symlink(hotblocks, &stand_in)?;
-        }
+        std::os::unix::fs::symlink(hotblocks, &stand_in)?;
         Ok(stand_in)
     }
 
@@ -69,11 +67,9 @@ impl Plan {
             command.arg0(words[0]).arg(question).args(&words[1..]).env(OVERRIDE, &self.own_override);
             command.env_remove(LOG_JOBS).stdin(Stdio::null()).output()
         };
-        let jobs = ask("-###")?.stderr;
-        let last = jobs.split(|&byte| byte == b'\n').rfind(|line| line.starts_with(b" \""));
-        let mut arguments = last.and_then(shlex::bytes::split).unwrap_or_default().into_iter().map(OsString::from_vec);
-        let mut program = PathBuf::from(arguments.next().with_context(|| String::from_utf8_lossy(&jobs).into_owned())?);
-        let arguments: Vec<_> = arguments.collect();
+        let answer = ask("-###")?.stderr;
+        let mut arguments = jobs(&answer).next_back().with_context(|| String::from_utf8_lossy(&answer).into_owned())?;
+        let mut program = PathBuf::from(arguments.remove(0));
         let has = |flag: &str| arguments.iter().any(|argument| argument == flag);
 
         let (mut linker, mut banner) = identify(&program)?;
@@ -90,7 +86,7 @@ impl Plan {
         }
         let llvm = match linker {
             Linker::Lld => versions_after(&banner, "LLD ").next(),
-            _ => versions_after(&String::from_utf8_lossy(&jobs), "clang version ").next().filter(|_| has("-plugin")),
+            _ => versions_after(&String::from_utf8_lossy(&answer), "clang version ").next().filter(|_| has("-plugin")),
         };
         Ok(Link { program, arguments, linker, llvm })
     }

@@ -3,13 +3,15 @@
 //! Make and Ninja remake what is older than its inputs, so the objects are dated back to 1970. One that the build then
 //! leaves alone, such as a vendor's, gets its own date again. If we are killed, the worst outcome is a full rebuild.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use walkdir::{DirEntry, WalkDir};
+
+use crate::build::stash::date;
 
 const LONG_AGO: SystemTime = SystemTime::UNIX_EPOCH;
 /// A folder with one of these is part of a build tree.
@@ -95,10 +97,6 @@ pub fn starts_with(path: &Path, starts: &[&[u8]]) -> bool {
     let mut head = Vec::new();
     let _ = File::open(path).and_then(|file| file.take(8).read_to_end(&mut head));
     starts.iter().any(|start| head.starts_with(start))
-}
-
-fn date(path: &Path) -> Option<SystemTime> {
-    fs::metadata(path).and_then(|metadata| metadata.modified()).ok()
 }
 
 /// A file that we may not date is another user's, and not ours to rebuild.

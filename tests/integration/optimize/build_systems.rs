@@ -128,7 +128,6 @@ fn the_thin_lto_cache_neither_gives_its_code_nor_gets_ours() {
 fn autotools_with_libtool() {
     let project = Project::new();
     project.run("autoreconf --install && mkdir out");
-    // The first attempt fails inside `configure`, as this clang is too old for the newer flag.
     let build = "cd out && { test -f Makefile || ../configure CC=clang-16; } && make";
     project.optimize(&format!(
         "--binary out/app --binary out/.libs/libmachine.so --build '{build}' --train 'out/app 2000000'"
@@ -153,6 +152,27 @@ fn cmake_with_a_library_behind_links() {
     project.assert_laid_out("out/libmachine.so.1.2");
     project.assert_works("out/app");
     assert!(!project.run("make -C out").stdout.contains("Linking"));
+}
+
+#[test]
+fn cmake_configured_by_the_build_command_is_as_without_us() {
+    let project = Project::new();
+    let configure = "CC=clang-16 cmake -B out -G Ninja -DCMAKE_BUILD_TYPE=Release";
+    project.run(&format!("{configure} && mv out plain"));
+    project.optimize(&format!("--binary out/app --build '{configure} && ninja -C out' --train 'out/app 2000000'"));
+    project.assert_laid_out("out/app");
+    project.run("sed 's|/plain|/out|' plain/CMakeCache.txt | diff - out/CMakeCache.txt");
+}
+
+#[test]
+fn thin_lto_names_hold_when_the_command_line_is_recorded() {
+    let project = Project::new();
+    project.run("sed -i 's/^APART unsigned \\(settle\\|depth\\|note\\|step\\)/static &/' branchy.c");
+    let compiler = "clang-22 -flto=thin -g -grecord-command-line";
+    let link = "-fuse-ld=lld -Wl,-mllvm,-import-instr-limit=1000";
+    project.optimize(&format!("--binary app --build 'make CC=\"{compiler}\" LDFLAGS=\"{link}\"' {TRAIN}"));
+    assert_has(&project.text("hotblocks-layout/layout.order"), &[".llvm."]);
+    project.assert_laid_out("app");
 }
 
 #[test]

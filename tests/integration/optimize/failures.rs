@@ -96,7 +96,7 @@ fn a_slower_result_gives_way_to_the_baseline() {
 #[test]
 fn a_faster_result_stays_after_runs_in_turns() {
     let project = built();
-    let test = format!("if {IS_SPLIT}; then printf R; else printf B; sleep 0.15; fi >>turns");
+    let test = format!("if {IS_SPLIT}; then printf R; else printf B; sleep 0.15; fi >>turns; make --question");
     let said = project.optimize(&format!("{MAKE} {TRAIN} --rounds 10 --test '{test}'"));
     assert_has(&said, &["less time (95% confidence interval", "optimised app"]);
     assert_eq!(project.text("turns"), format!("BR{}", "BRRB".repeat(5)));
@@ -122,6 +122,10 @@ fn each_mistake_gets_its_cure() {
     for (arguments, words) in [
         (build("make CC=gcc"), &["built by GCC", "CC=clang"][..]),
         (build("make CC=\"clang-16 -include old.h\""), &["clang 15, which is too old", "clang 16 or later"]),
+        (
+            build("make CC=\"clang-16 --target=aarch64-linux-gnu\""),
+            &["clang 16, which is too old", "clang 19 or later"],
+        ),
         (build("sh ancient"), &["too old", "clang 16 or later"]),
         (build("true"), &["compiled and linked nothing", "clean command"]),
         (build("env -i PATH=$PATH make CC=clang-22"), &["clears the environment", "hotblocks flags"]),
@@ -129,6 +133,7 @@ fn each_mistake_gets_its_cure() {
         (format!("--binary app --binary main.c --build 'make CC=clang-22' {TRAIN}"), &["main.c is not an ELF file"]),
         (format!("--binary . --build false {TRAIN}"), &["is not a file"]),
         (format!("{MAKE} --train true"), &["training gave no profile", "--train"]),
+        (format!("{MAKE} {TRAIN} --test 'make -B CC=clang-22'"), &["the test command wrote app anew"]),
         (format!("{MAKE} --recording typo"), &["cannot open typo"]),
         (format!("{MAKE} --apply"), &["hotblocks-layout/layout.clusters", "--train"]),
         (format!("{MAKE} {TRAIN} --layout-dir main.c/kept"), &["cannot write in main.c/kept"]),
