@@ -1,5 +1,6 @@
 //! The folder of layout files that a run leaves, and that a later build can apply alone.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -21,6 +22,8 @@ pub struct Kept {
     clusters: Vec<u8>,
     order: Vec<u8>,
     settings: Settings,
+    /// Saved profiles by their file names, for later builds of other sources.
+    profiles: BTreeMap<PathBuf, Vec<u8>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -32,7 +35,12 @@ struct Settings {
 impl Kept {
     pub fn new(files: &Files) -> Kept {
         let settings = Settings { compiler: files.compiler, pack_functions: files.pack_functions };
-        Kept { clusters: files.clusters.clone(), order: files.order.clone(), settings }
+        Kept { clusters: files.clusters.clone(), order: files.order.clone(), settings, profiles: BTreeMap::new() }
+    }
+
+    pub fn add_profile(&mut self, binary: &Path, profile: Vec<u8>) {
+        let name = Path::new(binary.file_name().unwrap_or_default());
+        self.profiles.entry(name.with_added_extension("profile")).or_insert(profile);
     }
 
     pub fn read(folder: &Path) -> Result<Kept> {
@@ -48,7 +56,7 @@ impl Kept {
         // The compiler would tell of a damaged file with a stack dump.
         ClusterFile::read(&folder.join(CLUSTERS))?;
         OrderFile::read(&folder.join(ORDER))?;
-        Ok(Kept { clusters, order, settings })
+        Ok(Kept { clusters, order, settings, profiles: BTreeMap::new() })
     }
 
     /// Fails, before any work is done, if [`Kept::write`] is bound to.
@@ -85,6 +93,7 @@ impl Kept {
         for linker in [Linker::Bfd, Linker::Gold] {
             files.extend(linker.translate(&symbols).map(|text| (linker.order_path(&order), text)));
         }
+        files.extend(self.profiles.iter().map(|(name, profile)| (folder.join(name), profile.clone())));
         output::write_all(&files, &[])?;
         Ok(LayoutFiles { clusters, order, pack_functions: self.settings.pack_functions })
     }

@@ -9,15 +9,19 @@ pub mod native;
 mod optimizer;
 mod runner;
 mod signals;
+mod source;
 mod stash;
+mod task;
 pub mod timing;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-pub use optimizer::{Optimizer, Source, Verdict};
-pub use runner::{Failed, Runner, Task};
+pub use optimizer::{Optimizer, Verdict};
+pub use runner::{Failed, Runner};
 pub use signals::Interrupted;
+pub use source::Source;
+pub use task::Task;
 
 use self::flags::LayoutFiles;
 use crate::binary::Compiler;
@@ -75,4 +79,11 @@ pub enum Event<'a> {
     Verified(&'a Report),
     /// The test command is timed.
     Timed(&'a timing::Comparison),
+}
+
+/// One name for each file. A pattern such as `libz.so*` names one several times.
+fn distinct(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<PathBuf> {
+    let mut seen = rustc_hash::FxHashSet::default();
+    let paths = paths.into_iter().map(|path| path.as_ref().to_owned());
+    paths.filter(|path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone()))).collect()
 }

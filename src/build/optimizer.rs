@@ -1,40 +1,18 @@
 //! The loop: build, train, lay out, rebuild, verify and time.
 
-use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 
 use super::flags::LayoutFiles;
 use super::kept::Kept;
+use super::source::{self, Input, Source};
 use super::stash::Stash;
-use super::timing::{self, Comparison, Side};
-use super::{Build, Event, Product, Runner, Stage, Task};
+use super::timing::{self, Clock, Comparison, Side};
+use super::{Build, Event, Product, Runner, Stage, Task, distinct};
 use crate::emit::{ClusterFile, OrderFile};
 use crate::job::Job;
 use crate::verify::Check;
-
-/// Where the layout comes from.
-#[derive(Clone, Debug)]
-pub enum Source {
-    /// A recording of this command.
-    Training {
-        /// The command.
-        task: Task,
-        /// As for `hotblocks record --density`.
-        density: f64,
-    },
-    /// Recordings or saved profiles that are there already.
-    Recordings {
-        /// The files.
-        paths: Vec<PathBuf>,
-        /// The binaries that were recorded, if they are of another build.
-        profiled: Vec<PathBuf>,
-    },
-    /// The files that an earlier run left in [`Optimizer::folder`].
-    Kept,
-}
 
 /// The settings of the loop.
 #[derive(Clone, Debug)]
@@ -45,6 +23,8 @@ pub struct Optimizer {
     pub test: Option<Task>,
     /// How many times to time it with each build.
     pub rounds: Option<usize>,
+    /// Which time counts.
+    pub clock: Clock,
     /// The folder in which the layout files are kept.
     pub folder: PathBuf,
     /// Whether to keep what is still good of the layout in that folder.
@@ -72,16 +52,12 @@ impl Optimizer {
             Source::Kept => Some(Kept::read(&self.folder)?),
             _ => Kept::check_folder(&self.folder).map(|()| None)?,
         };
-        if let Source::Recordings { paths, profiled } = &self.source {
-            for path in paths.iter().chain(profiled) {
-                path.metadata().with_context(|| format!("cannot open {}; check the path", path.display()))?;
-            }
-        }
         if let Some([clusters, order]) = self.previous() {
             ClusterFile::read(&clusters).and(OrderFile::read(&order))?;
         }
+        let inputs = self.source.gather(&build.expected(), runner)?;
         let mut fallback = Stash::new(build.expected(), runner.scratch())?;
-        let verdict = self.attempt(build, kept, &mut fallback, runner);
+        let verdict = self.attempt(build, kept, &inputs, &mut fallback, runner);
         if !verdict.as_ref().is_ok_and(|verdict| verdict.is_laid_out) {
             build.abandon();
         }
@@ -97,6 +73,7 @@ impl Optimizer {
         &self,
         build: &mut dyn Build,
         kept: Option<Kept>,
+        inputs: &[Input],
         fallback: &mut Stash,
         runner: &Runner,
     ) -> Result<Verdict> {
@@ -108,7 +85,7 @@ impl Optimizer {
             fallback.fill_from(stash(&before)?);
             baseline = self.test.as_ref().map(|_| stash(&before)).transpose()?;
         }
-        let kept = kept.map_or_else(|| self.lay_out(&before, runner), Ok)?;
+        let kept = kept.map_or_else(|| self.lay_out(&before, inputs, runner), Ok)?;
         // The files of an earlier run stay until these have proved themselves.
         let files = kept.write(&runner.scratch().join("layout"))?;
         let products = build.build(Stage::Layout(&files, kept.compiler()), runner)?;
@@ -130,26 +107,28 @@ impl Optimizer {
         Ok(Verdict { products, is_laid_out: true })
     }
 
-    fn lay_out(&self, products: &[Product], runner: &Runner) -> Result<Kept> {
-        let recordings = match &self.source {
-            Source::Training { task, density } => vec![self.train(task, *density, products, runner)?],
-            Source::Recordings { paths, .. } => paths.clone(),
-            Source::Kept => Vec::new(),
-        };
-        let binaries = products.iter().map(|product| product.readable().into()).collect();
-        let mut job = Job { binaries, recordings, combine: true, ..self.job.clone() };
+    fn lay_out(&self, products: &[Product], inputs: &[Input], runner: &Runner) -> Result<Kept> {
+        let training = Vec::from_iter(self.source.train(&self.hotblocks, products, runner)?);
+        let recordings = inputs.iter().map(|input| &input.path).chain(&training).cloned().collect();
+        let mut job = Job { binaries: readable(products), recordings, combine: true, ..self.job.clone() };
         if let Some(previous) = self.previous() {
             [job.previous_clusters, job.previous_order] = previous.map(Some);
         }
-        let mut outcome = job.run(&|_, _, _| {}).map_err(|error| match self.source {
-            Source::Training { .. } => {
-                error.context("the training gave no profile; make --train run that very binary, for a second or more")
+        let mut outcome = job.run(&|_, _, _| {}).context(self.source.cure())?;
+
+        let mut kept = Kept::new(&outcome.files[0]);
+        for binary in &mut outcome.files[0].binaries {
+            let is_trained = !training.is_empty() && binary.layout.hot_functions > 0;
+            let profile = is_trained.then(|| source::save(&binary.path, &training)).transpose()?;
+            name_for_user(&mut binary.path, products);
+            profile.into_iter().for_each(|profile| kept.add_profile(&binary.path, profile));
+            for matched in &mut binary.matches {
+                let input = inputs.iter().find(|input| input.path == matched.profile);
+                input.into_iter().for_each(|input| matched.profile.clone_from(&input.name));
             }
-            _ => error,
-        })?;
-        outcome.files[0].binaries.iter_mut().for_each(|binary| name_for_user(&mut binary.path, products));
+        }
         runner.tell(Event::LaidOut(&outcome));
-        Ok(Kept::new(&outcome.files[0]))
+        Ok(kept)
     }
 
     /// The files of the previous layout, if it is wanted and there is one.
@@ -157,28 +136,15 @@ impl Optimizer {
         Some(Kept::paths(&self.folder)).filter(|paths| self.is_stable && paths.iter().any(|path| path.exists()))
     }
 
-    /// The recorder is a process of its own, since it takes over the signals and the children of the one it is in.
-    fn train(&self, task: &Task, density: f64, products: &[Product], runner: &Runner) -> Result<PathBuf> {
-        runner.tell(Event::Step("train", &task.text(products)));
-        let recording = runner.scratch().join("training.data");
-        let mut command = Command::new(&self.hotblocks);
-        command.arg0("hotblocks").args(["record", "--density", &density.to_string(), "--output"]).arg(&recording);
-        if let [only] = products {
-            command.arg("--binary").arg(std::path::absolute(&only.path)?);
-        }
-        command.arg("--").args(task.words(products));
-        runner.run("the training command", command).map(|()| recording)
-    }
-
     fn time(&self, test: &Task, products: &[Product], builds: [&Stash; 2], runner: &Runner) -> Result<Comparison> {
         runner.tell(Event::Step("test", &test.text(products)));
-        let comparison = timing::compare(self.rounds, |side| {
+        let comparison = timing::compare(self.rounds, self.clock, |side| {
             let (build, step) = match side {
                 Side::Baseline => (builds[0], "the test command, with the baseline,"),
                 Side::Result => (builds[1], "the test command, with the layout,"),
             };
             build.restore()?;
-            let time = runner.time(step, test.command(products))?;
+            let time = runner.time(step, test.command(products), self.clock)?;
             if let Some(path) = build.changed() {
                 bail!("the test command wrote {} anew; make --test run it without building it", path.display());
             }
@@ -190,15 +156,15 @@ impl Optimizer {
 }
 
 fn verify(products: &[Product], files: &LayoutFiles, runner: &Runner) -> Result<()> {
-    let mut binaries: Vec<PathBuf> = products.iter().map(|product| product.readable().into()).collect();
-    // A pattern such as `libz.so*` names one file several times.
-    let mut seen = rustc_hash::FxHashSet::default();
-    binaries.retain(|path| seen.insert(path.canonicalize().ok()));
-    let mut report = Check::new(&binaries, &files.clusters, &files.order).run()?;
+    let mut report = Check::new(&readable(products), &files.clusters, &files.order).run()?;
     report.binaries.iter_mut().for_each(|binary| name_for_user(&mut binary.path, products));
     runner.tell(Event::Verified(&report));
     ensure!(report.is_applied(), report.failure());
     Ok(())
+}
+
+fn readable(products: &[Product]) -> Vec<PathBuf> {
+    distinct(products.iter().map(Product::readable))
 }
 
 /// The user knows nothing of an unstripped copy.

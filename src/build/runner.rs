@@ -1,6 +1,5 @@
 //! Runs the commands of the loop, one at a time, and keeps their output for when they fail.
 
-use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::process::CommandExt;
@@ -10,57 +9,22 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use nix::sys::prctl;
+use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::signal::{Signal, killpg};
+use nix::sys::time::TimeValLike;
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::{Pid, setsid};
 use tempfile::TempDir;
 use thiserror::Error;
 
+use super::Event;
 use super::signals::Trap;
-use super::{Event, Product, flags};
+use super::timing::Clock;
 
 /// How much of the end of a failed step's output is kept.
 const MAX_OUTPUT: u64 = 1 << 20;
 /// How long the processes that a failed step leaves behind get to clean up.
 const GRACE: Duration = Duration::from_secs(5);
-
-/// A command of the user's.
-#[derive(Clone, Debug)]
-pub enum Task {
-    /// Text for `sh -c`.
-    Shell(OsString),
-    /// A program and its arguments, which no shell sees.
-    Program(OsString, Vec<OsString>),
-    /// The first binary of the build, with these arguments.
-    Product(Vec<OsString>),
-}
-
-impl Task {
-    /// The program and its arguments.
-    pub fn words(&self, products: &[Product]) -> Vec<OsString> {
-        match self {
-            Task::Shell(text) => vec!["sh".into(), "-c".into(), text.clone()],
-            Task::Program(program, arguments) => [std::slice::from_ref(program), arguments].concat(),
-            Task::Product(arguments) => [&[Path::new(".").join(&products[0].path).into()], &arguments[..]].concat(),
-        }
-    }
-
-    /// The command that runs it.
-    pub fn command(&self, products: &[Product]) -> Command {
-        let words = self.words(products);
-        let mut command = Command::new(&words[0]);
-        command.args(&words[1..]);
-        command
-    }
-
-    /// As the user would type it.
-    pub fn text(&self, products: &[Product]) -> String {
-        match self {
-            Task::Shell(text) => text.display().to_string(),
-            _ => flags::quoted(&self.words(products).iter().map(|word| word.display().to_string()).collect::<Vec<_>>()),
-        }
-    }
-}
 
 /// The error of a step whose command failed.
 #[derive(Debug, Error)]
@@ -123,8 +87,10 @@ impl<'a> Runner<'a> {
     }
 
     /// Runs `command`, and returns how long it took. It never writes to a terminal, whose speed would count.
-    pub(super) fn time(&self, step: &str, command: Command) -> Result<Duration> {
-        self.supervise(step, command, None, false)
+    pub(super) fn time(&self, step: &str, command: Command, clock: Clock) -> Result<Duration> {
+        let before = cpu_time_of_children()?;
+        let wall = self.supervise(step, command, None, false)?;
+        Ok(if clock == Clock::Wall { wall } else { cpu_time_of_children()? - before })
     }
 
     fn supervise(&self, step: &str, mut command: Command, stdout: Option<File>, is_shown: bool) -> Result<Duration> {
@@ -158,6 +124,11 @@ impl<'a> Runner<'a> {
             Err(interrupted) => failed.context(interrupted),
         })
     }
+}
+
+fn cpu_time_of_children() -> Result<Duration> {
+    let usage = getrusage(UsageWho::RUSAGE_CHILDREN)?;
+    Ok(Duration::from_micros((usage.user_time() + usage.system_time()).num_microseconds() as u64))
 }
 
 /// Returns when nothing of the group is left that could still write a binary.

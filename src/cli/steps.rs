@@ -9,7 +9,7 @@ use std::process::{ExitCode, ExitStatus};
 use anyhow::Result;
 
 use super::{say, summary};
-use crate::build::timing::ROUNDS;
+use crate::build::timing::{Clock, ROUNDS};
 use crate::build::{Build, Event, Failed, Interrupted, Optimizer, Runner, Source, Task, Verdict};
 use crate::job::Job;
 use crate::layout::{self, Effort};
@@ -50,6 +50,9 @@ pub struct Arguments {
     /// How often to time each [default: as fits 30 seconds, from 10 to 100]
     #[arg(long, value_name = "N", requires = "test", value_parser = parse_rounds, help_heading = "Timing")]
     pub rounds: Option<usize>,
+    /// Which time counts
+    #[arg(long, value_enum, default_value_t, help_heading = "Timing")]
+    pub clock: Clock,
 
     /// Show the output of the builds and the training, not only of a step that fails
     #[arg(long, short)]
@@ -82,6 +85,7 @@ impl Arguments {
             source,
             test: self.test.clone().map(Task::Shell),
             rounds: self.rounds,
+            clock: self.clock,
             folder: self.layout_dir.clone().unwrap_or(folder),
             is_stable: self.stable,
             job: Job { layout: layout::Options { effort: self.effort, ..Default::default() }, ..Job::default() },

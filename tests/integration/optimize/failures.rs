@@ -4,7 +4,7 @@ use super::{MAKE, Project, TRAIN};
 use crate::support::assert_has;
 
 /// Succeeds in the rebuild, and fails in the first build.
-const IS_REBUILD: &str = "[ -z \"${CCC_OVERRIDE_OPTIONS##*list=*}\" ]";
+const IS_REBUILD: &str = "{ [ -e built-once ] || ! touch built-once; }";
 /// Succeeds if `app` has the layout.
 const IS_SPLIT: &str = "grep -q churn.cold app";
 
@@ -102,6 +102,13 @@ fn a_faster_result_stays_after_runs_in_turns() {
     assert_eq!(project.text("turns"), format!("BR{}", "BRRB".repeat(5)));
     project.assert_laid_out("app");
     project.run("make --question");
+}
+
+#[test]
+fn the_cpu_clock_counts_work_and_not_waiting() {
+    let test = format!("if {IS_SPLIT}; then sleep 0.1; else ./app 2000000; fi");
+    let said = built().optimize(&format!("{MAKE} {TRAIN} --rounds 6 --clock cpu --test '{test}'"));
+    assert_has(&said, &["less CPU time"]);
 }
 
 #[test]

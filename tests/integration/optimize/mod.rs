@@ -4,6 +4,7 @@ mod build_systems;
 mod failures;
 mod flags;
 mod guides;
+mod recordings;
 mod timing;
 
 use std::fs;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use hotblocks::build::timing::{Comparison, Side, compare};
+use hotblocks::build::timing::{Clock, Comparison, Side, compare};
 
 /// Times with noise, with a machine that slows down as it goes, and with one run in ten far slower.
 fn simulate(seed: u64, ratio: f64, rounds: usize) -> Comparison {
@@ -12,7 +12,7 @@ fn simulate(seed: u64, ratio: f64, rounds: usize) -> Comparison {
         let noise = (1.0 + 0.04 * random.f64()) * if random.u8(..10) == 0 { 1.0 + random.f64() } else { 1.0 };
         Ok(Duration::from_secs_f64(drift * noise * if side == Side::Result { ratio } else { 1.0 }))
     };
-    compare(Some(rounds), run).unwrap()
+    compare(Some(rounds), Clock::Wall, run).unwrap()
 }
 
 #[test]
@@ -31,7 +31,14 @@ fn a_real_difference_shows_through_outliers() {
 #[test]
 fn the_words_follow_the_interval() {
     let text = |ratio, low, high| {
-        Comparison { ratio, interval: low..=high, rounds: 10, baseline: Duration::from_millis(1500) }.to_string()
+        Comparison {
+            ratio,
+            interval: low..=high,
+            clock: Clock::Wall,
+            rounds: 10,
+            baseline: Duration::from_millis(1500),
+        }
+        .to_string()
     };
     let end = "; 10 rounds; the baseline takes 1.500 s)";
     assert_eq!(text(0.9, 0.88, 0.93), format!("10.0% less time (95% confidence interval: 7.0% to 12.0%{end}"));
@@ -43,6 +50,6 @@ fn the_words_follow_the_interval() {
 #[test]
 fn the_rounds_fit_the_time_that_a_run_takes() {
     for (milliseconds, rounds) in [(0, 100), (500, 30), (60_000, 10)] {
-        assert_eq!(compare(None, |_| Ok(Duration::from_millis(milliseconds))).unwrap().rounds, rounds);
+        assert_eq!(compare(None, Clock::Wall, |_| Ok(Duration::from_millis(milliseconds))).unwrap().rounds, rounds);
     }
 }
