@@ -11,9 +11,7 @@ use super::{Product, flags};
 pub enum Task {
     /// Text for `sh -c`.
     Shell(OsString),
-    /// A program and its arguments, which no shell sees.
-    Program(OsString, Vec<OsString>),
-    /// The first binary of the build, with these arguments.
+    /// The first binary of the build, with these arguments, which no shell sees.
     Product(Vec<OsString>),
 }
 
@@ -22,7 +20,6 @@ impl Task {
     pub fn words(&self, products: &[Product]) -> Vec<OsString> {
         match self {
             Task::Shell(text) => vec!["sh".into(), "-c".into(), text.clone()],
-            Task::Program(program, arguments) => [std::slice::from_ref(program), arguments].concat(),
             Task::Product(arguments) => [&[Path::new(".").join(&products[0].path).into()], &arguments[..]].concat(),
         }
     }
