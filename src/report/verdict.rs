@@ -1,6 +1,6 @@
 //! Whether a layout is worth the rebuild, in words.
 
-use indicatif::{HumanBytes, HumanCount};
+use indicatif::HumanBytes;
 use serde::Serialize;
 
 use super::words::{counted, percent};
@@ -102,10 +102,11 @@ fn enough(profile: &Profile, samples: &samples::Stats) -> Finding {
     let mut reason =
         format!("{used}. An estimated {} of the taken branches go a way that none of them shows.", percent(unseen));
     let is_good = unseen <= MOST_UNSEEN && samples.independent >= FEWEST_SAMPLES;
-    if !is_good {
-        let wanted =
-            format!("under {} and {} independent samples or more", percent(MOST_UNSEEN), HumanCount(FEWEST_SAMPLES));
-        reason += &format!(" Record for longer, or more often: aim for {wanted}.");
+    if unseen > MOST_UNSEEN {
+        let most = percent(MOST_UNSEEN);
+        reason += &format!(" Above {most} the forecast runs high; record for longer, or more often.");
+    } else if !is_good {
+        reason += " So few can miss whole phases of a program; record for longer, or more often.";
     }
     Finding { is_good, answer: if is_good { "Enough samples" } else { "Too few samples" }.into(), reason }
 }

@@ -10,8 +10,9 @@ class Flow {
 
   show(row, detail) {
     this.detail = detail;
-    this.block = detail.before.reduce((best, block) => (block.count > best.count ? block : best));
-    this.most = Math.max(1, this.block.count);
+    const interest = (block) => (block.sites.length ? block.count : 0);
+    this.block = detail.before.reduce((best, block) => (interest(block) > interest(best) ? block : best));
+    this.most = largest(detail.before.map((block) => block.count)) || 1;
     Object.assign(byId("function-name"), { textContent: row.name, title: row.name });
     const facts = [
       row.symbol === row.name ? `At ${row.address}` : `${row.symbol} at ${row.address}`,

@@ -16,7 +16,7 @@ class HeatMaps {
 
   show(binary, { line_size }) {
     const side = ({ steps, execution, ranks }) => ({ numbers: runningSums(steps), execution, ranks });
-    Object.assign(this, { binary, lineSize: line_size, sides: [binary.before, binary.after].map(side), rank: 0 });
+    Object.assign(this, { binary, lineSize: line_size, sides: [binary.before, binary.after].map(side), rank: -1 });
     this.lines = Math.max(binary.code_lines, ...this.sides.map(({ numbers }) => (numbers.at(-1) ?? 0) + 1));
     this.columns = Math.min(MOST_COLUMNS, Math.max(32, 2 ** Math.ceil(Math.log2(2 * this.lines) / 2)));
     const options = [];
@@ -97,10 +97,11 @@ class HeatMaps {
     return `${address}: ${percent(cell.share, 3)} of the execution${lines}\n${this.binary.functions[cell.rank].name}`;
   }
 
-  /** Outlines the cells of a function. */
+  /** Outlines the cells of a function, or none for -1. */
   mark(rank) {
     this.rank = rank;
-    byId("outlined").textContent = this.binary.functions[rank].name;
+    byId("outlined").textContent = this.binary.functions[rank]?.name;
+    byId("outlined").parentElement.hidden = rank < 0;
     this.sides.forEach(({ numbers, ranks }, side) => {
       const own = new Set(numbers.filter((_, line) => ranks[line] === rank).map((line) => Math.floor(line / this.cellLines)));
       const borders = Array.from(own, (key) => {

@@ -5,9 +5,9 @@ async function main() {
   const chunks = new Map();
   let shown = {};
 
-  /** Shows the function at `rank` of the binary with this `number`. */
-  async function show(number, rank) {
-    const binary = report.binaries[number];
+  /** Shows a function of the binary with this `number`. For -1 that is the hottest, with no outline to hide its heat. */
+  async function show(number, chosen) {
+    const [binary, rank] = [report.binaries[number], Math.max(0, chosen)];
     if (number !== shown.number) {
       binaries.selectedIndex = number;
       for (const showSection of [showVerdict, showCovers, showCurve, showSamples]) showSection(binary, report);
@@ -16,7 +16,7 @@ async function main() {
     }
     const choice = (shown = { number, rank });
     functions.mark(rank);
-    maps.mark(rank);
+    maps.mark(chosen);
     const id = `detail-${number}-${Math.floor(rank / report.chunk_size)}`;
     if (!chunks.has(id)) chunks.set(id, unpack(id));
     const packed = (await chunks.get(id))[rank % report.chunk_size];
@@ -35,7 +35,7 @@ async function main() {
     const asked = new URLSearchParams(location.hash.slice(1));
     const number = Math.max(0, report.binaries.findIndex((_, own) => `${own}` === asked.get("binary")));
     const isAsked = (row) => [row.address, row.symbol, row.name].includes(asked.get("function"));
-    return show(number, Math.max(0, report.binaries[number].functions.findIndex(isAsked)));
+    return show(number, report.binaries[number].functions.findIndex(isAsked));
   }
 
   const [maps, functions, flow] = [HeatMaps, Functions, Flow].map((Section) => new Section((rank) => choose(shown.number, rank)));

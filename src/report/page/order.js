@@ -1,7 +1,7 @@
 // One order of a function's blocks: a row for each, arcs for the jumps in view, and a strip that shows the heat of all.
 
 const MOST_ARCS = 14;
-const MOST_OWN_ARCS = 12;
+const MOST_OWN_ARCS = 6;
 
 class Order {
   /** `choose` is told of the block that the user picks. */

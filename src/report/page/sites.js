@@ -76,7 +76,7 @@ class Sites {
         one.mispredicted ? rest("mispredicted", one.mispredicted) : null,
       );
     };
-    const ways = [...block.ins].sort((left, right) => right.count - left.count).slice(0, 8).map(({ from, count }) =>
+    const ways = [...block.ins].sort((left, right) => right.count - left.count).map(({ from, count }) =>
       line(link(`block ${from.label}`, () => this.chooseBlock(from)), count, Math.max(count, block.count)));
     const part = block.places[0].part.title.toLowerCase().replace("cold", "the cold");
     const clones = block.places.length > 1 ? `, and has ${counted(block.places.length - 1, "clone")}` : "";
