@@ -34,7 +34,7 @@ async function main() {
   function showAddress() {
     const asked = new URLSearchParams(location.hash.slice(1));
     const number = Math.max(0, report.binaries.findIndex((_, own) => `${own}` === asked.get("binary")));
-    const isAsked = (row) => [row.address, row.symbol, row.name].includes(asked.get("function"));
+    const isAsked = (row) => [row.address, row.symbol, row.name, row.name.split("(")[0]].includes(asked.get("function"));
     return show(number, report.binaries[number].functions.findIndex(isAsked));
   }
 
