@@ -71,55 +71,50 @@ pub fn from_points(frame: Frame, edges: &mut [Edge], seen: &[Seen], lengths: &[u
         let cost = ONE_SAMPLE * f64::from(length) / (samples as f64 + 4.0).sqrt();
         (flow, flow.div_ceil(4), cost.ceil() as u32)
     });
-    let ways = edges.iter().map(|edge| (0, 1 + u32::from(edge.kind != EdgeKind::Fallthrough))).collect();
-    through_blocks(frame, edges, blocks, ways)
+    let ways = edges.iter().map(|edge| (0, 0, 1 + u32::from(edge.kind != EdgeKind::Fallthrough)));
+    let prices = blocks.chain(ways).collect();
+    through_blocks(frame, edges, prices)
 }
 
-/// Completes the counts that are `known` of some edges and blocks, and returns the blocks' counts. Flow passes through
-/// the others almost freely.
-pub fn from_matches(
-    frame: Frame,
-    edges: &mut [Edge],
-    known_edges: &[Option<u64>],
-    known_blocks: &[Option<u64>],
-) -> Vec<u64> {
-    let arc = |known: Option<u64>, unknown_cost| match known {
-        None => (0, unknown_cost),
-        Some(0) => (0, MATCHED_COLD),
-        Some(flow) => (flow, MATCHED + (ONE_SAMPLE / (flow as f64).sqrt()) as u32),
+/// The count of a block or an edge, in a profile that was carried over from another build.
+#[derive(Clone, Copy)]
+pub enum Count {
+    Known(u64),
+    Guessed { flow: u64, least: u64 },
+}
+
+impl Count {
+    pub const UNKNOWN: Count = Count::Guessed { flow: 0, least: 0 };
+
+    pub fn flow(self) -> u64 {
+        let (Count::Known(flow) | Count::Guessed { flow, .. }) = self;
+        flow
+    }
+}
+
+/// Makes the counts of `blocks` and of the edges' `ways` consistent, and returns those of the blocks. Guesses give way
+/// first.
+pub fn from_matches(frame: Frame, edges: &mut [Edge], blocks: &[Count], ways: &[Count]) -> Vec<u64> {
+    let arc = |count: &Count| match *count {
+        Count::Guessed { flow, least } => (flow, least, 1),
+        Count::Known(0) => (0, 0, MATCHED_COLD),
+        Count::Known(flow) => (flow, 0, MATCHED + (ONE_SAMPLE / (flow as f64).sqrt()) as u32),
     };
-    let blocks = known_blocks.iter().map(|&known| arc(known, 1)).map(|(flow, cost)| (flow, 0, cost));
-    let ways = edges
-        .iter()
-        .zip(known_edges)
-        .map(|(edge, &known)| arc(known, 1 + u32::from(edge.kind != EdgeKind::Fallthrough)));
-    let ways: Vec<_> = ways.collect();
-    through_blocks(frame, edges, blocks, ways)
+    through_blocks(frame, edges, blocks.iter().chain(ways).map(arc).collect())
 }
 
-/// Balances a network in which each block is an arc from its own way in to its own way out. `blocks` has the flow, the
-/// floor and the cost of each, and `ways` the flow and the cost of each edge.
-fn through_blocks(
-    frame: Frame,
-    edges: &mut [Edge],
-    blocks: impl Iterator<Item = (u64, u64, u32)>,
-    ways: Vec<(u64, u32)>,
-) -> Vec<u64> {
+/// Balances a network in which each block is an arc from its own way in to its own way out. `prices` has the flow,
+/// the floor and the cost of each block, and then of each edge.
+fn through_blocks(frame: Frame, edges: &mut [Edge], prices: Vec<(u64, u64, u32)>) -> Vec<u64> {
     let (inlet, outlet) = (|block: u32| 2 * block + 1, |block: u32| 2 * block + 2);
-    let free = |from, to, (flow, cost)| Arc { from, to, flow, floor: 0, cost };
-    let blocks = (0..).zip(blocks).map(|(block, (flow, floor, cost))| Arc {
-        from: inlet(block),
-        to: outlet(block),
-        flow,
-        floor,
-        cost,
-    });
-    let (mut arcs, count): (Vec<Arc>, _) = (blocks.collect(), frame.traits.len());
-    arcs.extend(edges.iter().zip(ways).map(|(edge, way)| free(outlet(edge.from.0), inlet(edge.to.0), way)));
+    let (count, arc) = (frame.traits.len(), |(from, to), (flow, floor, cost)| Arc { from, to, flow, floor, cost });
+    let ends = (0..count as u32).map(|block| (inlet(block), outlet(block)));
+    let ends = ends.chain(edges.iter().map(|edge| (outlet(edge.from.0), inlet(edge.to.0))));
+    let mut arcs: Vec<Arc> = ends.zip(prices).map(|(ends, price)| arc(ends, price)).collect();
     for (block, [entry, exit]) in (0..).zip(gates(frame, edges)) {
-        let beyond_usual = |cost: u32| (0, cost - UNSEEN_FALLTHROUGH);
-        arcs.extend(entry.map(|cost| free(HUB, inlet(block), beyond_usual(cost))));
-        arcs.extend(exit.map(|cost| free(outlet(block), HUB, beyond_usual(cost))));
+        let beyond_usual = |cost: u32| (0, 0, cost - UNSEEN_FALLTHROUGH);
+        arcs.extend(entry.map(|cost| arc((HUB, inlet(block)), beyond_usual(cost))));
+        arcs.extend(exit.map(|cost| arc((outlet(block), HUB), beyond_usual(cost))));
     }
     circulation::balance(2 * count + 1, &mut arcs);
     edges.iter_mut().zip(&arcs[count..]).for_each(|(edge, arc)| edge.count = arc.flow);

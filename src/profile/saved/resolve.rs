@@ -15,9 +15,8 @@ impl Saved {
     /// What it says of `binary`, and how well the two match.
     pub fn resolve(&self, binary: &Binary) -> (Sampled, Matched) {
         let matching = Matching::new(&self.functions, binary, true);
-        let (homes, matched) = (matching.homes(), matching.matched());
-        let carried = homes.into_iter().zip(matching.carry());
-        let functions = carried.filter_map(|(home, tally)| Some((mapped(binary, home?)?, tally))).collect();
+        let (matched, carried) = (matching.matched(), matching.resolve(binary).into_iter());
+        let functions = carried.filter_map(|(entry, tally)| Some((mapped(binary, entry)?, tally))).collect();
         let mut sampled = Sampled::default();
         sampled.add(Sampled { functions, dropped: self.dropped.clone() });
         (sampled, matched)

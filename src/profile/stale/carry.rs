@@ -1,8 +1,9 @@
 //! Moves one function's counts onto its changed code, and fills in those of the blocks that have no match.
 
+use super::guess::guess;
 use crate::binary::{BlockIndex, Traits};
 use crate::profile::graph::{Edge, EdgeKind};
-use crate::profile::repair::{self, Frame};
+use crate::profile::repair::{self, Count, Frame};
 use crate::profile::runs::recut;
 use crate::profile::sampled::{Branch, Seen, SiteKind, Tally, Target};
 use crate::profile::saved::Function;
@@ -80,11 +81,23 @@ fn flow<F: Copy>(
         let is_twin = edges[..index].last().is_some_and(|last| (last.from, last.to) == (edge.from, edge.to));
         Some(if is_twin { 0 } else { count })
     };
-    let known_edges: Vec<_> = edges.iter().enumerate().map(known_edge).collect();
-    let known_blocks: Vec<_> = origins.iter().map(|origin| Some(old_counts[(*origin)?.get()])).collect();
-    let frame = Frame { traits: &new.traits(), entry: new.entry };
-    let counts = repair::from_matches(frame, &mut edges, &known_edges, &known_blocks);
+    let count = |known: Option<u64>| known.map_or(Count::UNKNOWN, Count::Known);
+    let ways = edges.iter().enumerate().map(known_edge).map(count).collect();
+    let blocks = origins.iter().map(|origin| count(origin.map(|origin| old_counts[origin.get()]))).collect();
+    let counts = complete(new, &mut edges, blocks, ways);
     (edges, counts)
+}
+
+/// Gives `edges` their counts and returns those of the blocks, from what is known of `blocks` and of the edges' `ways`.
+pub fn complete<F: Copy>(
+    shape: &Shape<F>,
+    edges: &mut [Edge],
+    mut blocks: Vec<Count>,
+    mut ways: Vec<Count>,
+) -> Vec<u64> {
+    let frame = Frame { traits: &shape.traits(), entry: shape.entry };
+    guess(frame, edges, &mut blocks, &mut ways);
+    repair::from_matches(frame, edges, &blocks, &ways)
 }
 
 /// The tally of a function that runs with these counts. `recall` tells how a site's count was divided before:

@@ -23,6 +23,8 @@ const LEAST_LIKENESS: f32 = 0.15;
 const LEAST_LIKENESS_ALONE: f32 = 0.6;
 /// The body of a smaller function is like too many others.
 const FEWEST_BLOCKS_ALONE: usize = 3;
+/// By how much a namesake must be more alike than the next, in each round.
+const LEADS: [f32; 5] = [0.2, 0.1, 0.04, 0.01, 0.0];
 /// How many bodies one is compared with: those nearest in size.
 const MAX_RIVALS: usize = 256;
 /// How long a chain of renamed functions is followed.
@@ -94,9 +96,17 @@ impl<'a, B: Build> Search<'a, B> {
         let mut groups: FxHashMap<u64, Vec<usize>> = FxHashMap::default();
         self.open().for_each(|index| groups.entry(self.old_keys[index]).or_default().push(index));
         let groups = groups.into_par_iter().filter_map(|(key, old)| Some((old, namesakes.get(&key)?)));
-        let offers = groups.flat_map_iter(|(old, new)| self.offers(&old, new, LEAST_LIKENESS)).collect();
-        let found = self.take_best(offers);
-        self.by_callers(found);
+        let mut offers: Vec<_> = groups.flat_map_iter(|(old, new)| self.offers(&old, new, LEAST_LIKENESS)).collect();
+        // The instances of a generic function can be nearly the same. The clear cases go first, and their calls decide more.
+        for lead in LEADS {
+            offers.retain(|&(_, old, new)| self.pairs[old].is_none() && !self.taken.contains(&new));
+            offers.sort_unstable_by_key(|&(rank, old, new)| (old, Reverse(rank.to_bits()), new));
+            let is_clear = |own: &&[(f32, _, _)]| own.get(1).is_none_or(|second| own[0].0 - second.0 >= lead);
+            let clear = offers.chunk_by(|left, right| left.1 == right.1).filter(is_clear);
+            let found =
+                self.take_best(clear.flat_map(|own| &own[..if lead > 0.0 { 1 } else { own.len() }]).copied().collect());
+            self.by_callers(found);
+        }
 
         let old: Vec<_> =
             self.open().filter(|&index| self.old[index].shape.blocks.len() >= FEWEST_BLOCKS_ALONE).collect();

@@ -8,7 +8,9 @@
 
 mod blocks;
 mod carry;
+mod fresh;
 mod functions;
+mod guess;
 mod sketch;
 
 use std::borrow::Cow;
@@ -133,6 +135,20 @@ impl<'a, B: Build> Matching<'a, B> {
             Some(Code::Changed(new, blocks)) => carry::carry(old, new, blocks, &retarget),
         };
         self.old.par_iter().zip(&self.pairs).map(carry).collect()
+    }
+
+    /// The counts of the build's functions, with those of the callees that the profile has nothing of.
+    pub fn resolve(self, build: &B) -> Vec<(B::Function, Tally<B::Function>)> {
+        let is_changed = |(old, pair): (&Function, &Pair<_>)| match &pair.code {
+            Code::Same(new) => !self.has_same_callees(&old.shape, new),
+            _ => true,
+        };
+        let paired = self.old.iter().zip(&self.pairs).filter_map(|(old, pair)| Some((old, pair.as_ref()?)));
+        let (is_changed, homes): (Vec<bool>, _) = (paired.map(is_changed).collect(), self.homes());
+        let mut carried =
+            homes.into_iter().zip(self.carry()).filter_map(|(home, tally)| Some((home?, tally))).collect();
+        fresh::add_callees(build, &mut carried, &is_changed);
+        carried
     }
 
     fn has_same_callees(&self, old: &Shape<u32>, new: &Shape<B::Function>) -> bool {
