@@ -9,6 +9,10 @@ use hotblocks::samples::{Format, Recording};
 use libfuzzer_sys::Corpus;
 use tempfile::NamedTempFile;
 
+const PATH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../testdata/example/wordcount");
+/// The example's binary.
+pub static EXAMPLE: LazyLock<Binary> = LazyLock::new(|| Binary::open(PATH.as_ref(), &[]).unwrap());
+
 /// Keeps all work on the fuzzer's thread, so that an input's coverage repeats.
 pub fn use_one_thread() {
     static DONE: Once = Once::new();
@@ -24,8 +28,6 @@ pub fn file(bytes: &[u8]) -> NamedTempFile {
 
 /// Profiles the example with `bytes`. An input that has turned into another format is left to that format's target.
 pub fn profile_example(bytes: &[u8], format: Format) -> Corpus {
-    const PATH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../testdata/example/wordcount");
-    static EXAMPLE: LazyLock<Binary> = LazyLock::new(|| Binary::open(PATH.as_ref(), &[]).unwrap());
     use_one_thread();
     match Recording::read(file(bytes).path(), &[(&*EXAMPLE).into()], &|_, _| {}) {
         Ok(recording) if recording.inventory.format != format => return Corpus::Reject,

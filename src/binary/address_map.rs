@@ -57,6 +57,8 @@ pub enum MapError {
 pub trait Visitor {
     /// The next block of the current range.
     fn block(&mut self, block: Block);
+    /// The compiler's hash of the block that comes next, if the map has hashes.
+    fn hash(&mut self, _id: BlockId, _hash: u64) {}
     /// The blocks since the last call lie in `start..end`. The first range holds the entry block.
     fn range(&mut self, start: LinkAddress, end: LinkAddress);
 }
@@ -107,7 +109,7 @@ impl Reader<'_> {
                 size = size.checked_add(self.number()?)?;
                 let traits = Traits(self.number()? as u8);
                 if has(HASHES) {
-                    self.word()?;
+                    visitor.hash(BlockId(id), self.word()?);
                 }
                 visitor.block(Block { id: BlockId(id), address: LinkAddress(start), size, traits });
                 end = start.wrapping_add(size.into());

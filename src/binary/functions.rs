@@ -7,7 +7,7 @@ use object::read::elf::SectionHeader;
 use object::{LittleEndian, Object};
 
 use super::address_map::{self, SECTION_TYPE, SECTION_TYPE_V0, Visitor};
-use super::block::Block;
+use super::block::{Block, BlockId};
 use super::body::Outline;
 use super::elf::{Bytes, Image, Section};
 use crate::address::LinkAddress;
@@ -48,6 +48,16 @@ impl Visitor for Ranges {
 impl Visitor for Vec<u32> {
     fn block(&mut self, block: Block) {
         self.push(block.id.0);
+    }
+
+    fn range(&mut self, _: LinkAddress, _: LinkAddress) {}
+}
+
+impl Visitor for Vec<(BlockId, u64)> {
+    fn block(&mut self, _: Block) {}
+
+    fn hash(&mut self, id: BlockId, hash: u64) {
+        self.push((id, hash));
     }
 
     fn range(&mut self, _: LinkAddress, _: LinkAddress) {}
@@ -120,6 +130,10 @@ impl Functions {
     }
 
     pub fn outline(&self, function: FunctionIndex) -> Outline {
+        self.visit(&self.functions[function.0 as usize])
+    }
+
+    pub fn block_hashes(&self, function: FunctionIndex) -> Vec<(BlockId, u64)> {
         self.visit(&self.functions[function.0 as usize])
     }
 

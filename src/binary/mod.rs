@@ -253,6 +253,11 @@ impl Binary {
         SourceLines::read(self.debug.as_ref().unwrap_or(&self.image), &wanted).unwrap_or_default()
     }
 
+    /// The compiler's own hashes of a function's blocks. There are none unless it was built with `-emit-bb-hash`.
+    pub fn block_hashes(&self, function: FunctionIndex) -> Vec<(BlockId, u64)> {
+        self.functions.block_hashes(function)
+    }
+
     /// Reads the compile units. There are none without debug info, or if it cannot be read.
     pub fn units(&self) -> Units {
         Units::read(self.debug.as_ref().unwrap_or(&self.image)).unwrap_or_default()

@@ -49,6 +49,9 @@ pub struct Arguments {
     /// Order functions by heat alone, not by which run together
     #[arg(long, help_heading = "Layout")]
     pub no_function_order: bool,
+    /// Add the counts and hashes with which clang 22 matches changed code by itself. Nothing is cloned or cut then
+    #[arg(long, help_heading = "Layout")]
+    pub block_hashes: bool,
     /// Write for this major version of LLVM, not for the one that built the binary
     #[arg(long, value_name = "N", help_heading = "Layout", value_parser = clap::value_parser!(u32).range(12..))]
     pub llvm_version: Option<u32>,
@@ -78,6 +81,7 @@ impl Arguments {
             binaries: std::iter::once(&self.inputs.binary).chain(&self.more_binaries).cloned().collect(),
             combine: self.combine,
             llvm_version: self.llvm_version,
+            block_hashes: self.block_hashes,
             no_repair: self.no_repair,
             previous_clusters: self.previous_clusters.clone(),
             previous_order: self.previous_order.clone(),
@@ -86,8 +90,8 @@ impl Arguments {
                 reorder_blocks: !self.no_block_order,
                 split_functions: !self.no_splitting,
                 reorder_functions: !self.no_function_order,
-                clone_paths: !self.no_cloning,
-                place_pieces: !self.no_pieces,
+                clone_paths: !self.no_cloning && !self.block_hashes,
+                place_pieces: !self.no_pieces && !self.block_hashes,
             },
             ..self.inputs.job()
         }

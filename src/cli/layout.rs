@@ -66,6 +66,11 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 
     if !arguments.quiet {
         super::say(&summary.to_string());
+        if arguments.job.block_hashes {
+            super::say(
+                "changed:  to have clang match other code, also compile with -mllvm -basic-block-section-match-infer\n",
+            );
+        }
     }
     for (name, time) in outcome.phases.0.iter().filter(|_| arguments.time) {
         super::say(&format!("{:8.1} ms  {name}\n", time.as_secs_f64() * 1e3));

@@ -2,27 +2,32 @@
 
 use rustc_hash::FxHashSet;
 
-use super::Output;
 use super::dialect::Dialect;
 use super::names::Heading;
+use super::{Output, hashes};
 use crate::layout::{BlockName, FunctionLayout};
 
 /// The text of the cluster file for all `outputs`.
 pub fn cluster_file(outputs: &[Output], dialect: Dialect) -> Vec<u8> {
-    let mut functions: Vec<_> =
-        outputs.iter().flat_map(|output| output.layout.functions.iter().zip(output.headings)).collect();
+    let functions = outputs.iter().flat_map(|output| {
+        output.layout.functions.iter().enumerate().map(move |(index, function)| (function, output, index))
+    });
+    let mut functions: Vec<_> = functions.collect();
     if outputs.len() > 1 {
         // A function that several binaries hold is compiled once, so the binary that runs it most decides.
-        functions.sort_by_key(|(function, _)| std::cmp::Reverse(function.weight));
+        functions.sort_by_key(|(function, ..)| std::cmp::Reverse(function.weight));
     }
     let mut text = if dialect == Dialect::V1 { b"v1\n".to_vec() } else { Vec::new() };
     let mut written = FxHashSet::default();
-    for (function, headings) in functions {
-        for Heading { unit, names } in headings {
+    for (function, output, index) in functions {
+        for Heading { unit, names } in &output.headings[index] {
             // Naming a function twice is a fatal error.
             let names: Vec<&[u8]> = names.iter().copied().filter(|&name| written.insert((unit, name))).collect();
             if !names.is_empty() {
                 write_function(&mut text, dialect, unit.as_deref(), &names, function);
+                text.extend(
+                    output.graphs.iter().flat_map(|graphs| hashes::lines(output.binary, &graphs[index]).into_bytes()),
+                );
             }
         }
     }

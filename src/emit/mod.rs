@@ -2,6 +2,7 @@
 
 mod clusters;
 mod dialect;
+mod hashes;
 mod linker;
 mod names;
 mod order;
@@ -16,6 +17,7 @@ pub use read::{ClusterFile, ListedFunction, OrderFile, PartKind, split_symbol};
 
 use crate::binary::Binary;
 use crate::layout::Layout;
+use crate::profile::Graph;
 
 /// One binary's share of a pair of files.
 #[derive(Clone, Copy)]
@@ -26,4 +28,6 @@ pub struct Output<'a> {
     pub layout: &'a Layout,
     /// For each function of the layout, what [`headings`] gave.
     pub headings: &'a [Vec<Heading<'a>>],
+    /// The graph of each function, if the compiler is to match blocks by itself.
+    pub graphs: Option<&'a [Graph]>,
 }

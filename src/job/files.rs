@@ -35,7 +35,12 @@ impl Job {
         let layouts: Vec<Layout> = phases.time("layout", || build.iter().zip(&headings).map(lay_out).collect());
 
         let outputs: Vec<_> = (build.iter().zip(&layouts).zip(&headings))
-            .map(|(((binary, _), layout), headings)| Output { binary, layout, headings })
+            .map(|(((binary, profile), layout), headings)| Output {
+                binary,
+                layout,
+                headings,
+                graphs: self.block_hashes.then_some(&profile.graphs),
+            })
             .collect();
         let (clusters, order) = phases
             .time("text", || rayon::join(|| emit::cluster_file(&outputs, dialect), || emit::order_file(&outputs)));

@@ -12,9 +12,18 @@ use crate::samples::Samples;
 impl Job {
     pub(super) fn open_binaries(&self) -> Result<Vec<Binary>> {
         ensure!(!self.binaries.is_empty() && !self.recordings.is_empty(), "name a binary and a recording");
+        ensure!(
+            !self.block_hashes || self.llvm_version.is_none_or(|llvm| llvm >= 22),
+            "block hashes are a fatal error before LLVM 22; leave them out, or write for a later version"
+        );
         let mut binaries: Vec<Binary> = Vec::new();
         for path in &self.binaries {
             let binary = Binary::open(path, &self.debug_files).map_err(with_cure)?;
+            ensure!(
+                !self.block_hashes || binary.functions().any(|function| !binary.block_hashes(function).is_empty()),
+                "{}: its address map has no block hashes; build it with clang 22 or later and -mllvm -emit-bb-hash",
+                path.display()
+            );
             // A pattern such as `libz.so*` names one file several times.
             if !binaries.iter().any(|known| known.is_same(&binary)) {
                 binaries.push(binary);

@@ -41,6 +41,9 @@ pub struct Job {
     pub combine: bool,
     /// The major version of the LLVM that will read the files, if not the one that built the binaries.
     pub llvm_version: Option<u32>,
+    /// Whether the cluster file also gets the counts and block hashes with which clang 22 matches changed code by
+    /// itself. Clang then makes its own order, so the layout should have no clones and no pieces.
+    pub block_hashes: bool,
     /// Whether to use the counts as sampled, without making them consistent. Nothing is cloned then.
     pub no_repair: bool,
     /// The cluster file of an earlier layout, whose block orders and clones stay unless new ones are clearly better.

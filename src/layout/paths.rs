@@ -18,10 +18,12 @@ impl Context {
         let position =
             |start: (BlockIndex, bool)| graph.runs.partition_point(|run| (run.first, run.is_resumed) < start);
         let start = position((to, false));
-        if graph
-            .edges
-            .binary_search_by_key(&(from, to, EdgeKind::Fallthrough), |edge| (edge.from, edge.to, edge.kind))
-            .is_err()
+        // After an earlier layout, control may have fallen from a clone, which is no neighbour of `to` any more.
+        if to.0 != from.0 + 1
+            || graph
+                .edges
+                .binary_search_by_key(&(from, to, EdgeKind::Fallthrough), |edge| (edge.from, edge.to, edge.kind))
+                .is_err()
         {
             return Context(start..position((to, true)).min(start + MAX_RUNS));
         }

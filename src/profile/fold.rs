@@ -5,6 +5,7 @@
 //! passed through.
 
 use super::graph::{Edge, EdgeKind, Graph, Node};
+use super::runs::recut;
 use crate::binary::{Architecture, BlockIndex, Body, Flow, Traits};
 use crate::samples::sum_by_key;
 
@@ -49,7 +50,11 @@ pub fn fold(graph: &mut Graph, body: &Body) -> Option<Vec<BlockIndex>> {
         *edge = Edge { from: renumbered[edge.from.get()], to: renumbered[edge.to.get()], kind, count: edge.count };
     }
     sum_by_key(&mut graph.edges, Edge::key, |edge| &mut edge.count);
-    graph.runs.clear();
+    let falls = |from: BlockIndex, to: BlockIndex| {
+        to.0 == from.0 + 1 && graph.edges.binary_search_by_key(&(from, to, EdgeKind::Fallthrough), Edge::key).is_ok()
+    };
+    let has_edge = |from, to| graph.edges.binary_search_by_key(&(from, to), |edge| (edge.from, edge.to)).is_ok();
+    graph.runs = recut(&graph.runs, |block| Some(renumbered[block.get()]), has_edge, falls);
     (graph.nodes, graph.entry) = (nodes, renumbered[graph.entry.get()]);
     Some(renumbered)
 }

@@ -119,7 +119,7 @@ fn what_cannot_be_honoured_is_named() {
         (OLDER, "stray", "stray"),
         (NEWER, "--use_ml", "--use_ml"),
         (NEWER, "--profile_type=perf_lbr", "--profile_type"),
-        (NEWER, "--propeller_options='write_bb_hash: true'", "write_bb_hash"),
+        (NEWER, "--propeller_options='write_function_guid: true'", "write_function_guid"),
         (NEWER, "--propeller_options='code_layout_params { fallthrough_weight: 3 }'", "fallthrough_weight"),
         (NEWER, "--propeller_options='code_layout_params {'", "never closed"),
     ] {

@@ -55,7 +55,7 @@ proptest! {
         let headings = Vec::from_iter(functions.iter().map(|listed| {
             vec![Heading { unit: listed.unit.clone(), names: listed.names.iter().map(Vec::as_slice).collect() }]
         }));
-        let text = emit::cluster_file(&[Output { binary: &binary, layout: &layout, headings: &headings }], dialect);
+        let text = emit::cluster_file(&[Output { binary: &binary, layout: &layout, headings: &headings, graphs: None }], dialect);
         let written = ClusterFile { dialect, functions };
         prop_assert_eq!(&ClusterFile::parse(&text).unwrap(), &written);
         prop_assert_eq!(&ClusterFile::parse(&untidy(&text)).unwrap(), &written);
@@ -69,7 +69,7 @@ proptest! {
         let whole = |function| FunctionLayout { forecast: Default::default(), function, paths: vec![], clusters: vec![], has_cold_part: true, weight: 1 };
         let order = parts.iter().map(|&(function, cluster)| Part { function, cluster }).collect();
         let layout = Layout { functions: binary.functions().map(whole).collect(), order, stats: Default::default() };
-        let text = emit::order_file(&[Output { binary: &binary, layout: &layout, headings: &[] }]);
+        let text = emit::order_file(&[Output { binary: &binary, layout: &layout, headings: &[], graphs: None }]);
         let written = Vec::from_iter(parts.iter().flat_map(|&(function, cluster)| {
             let kind = cluster.map_or(PartKind::Cold, |n| if n == 0 { PartKind::Entry } else { PartKind::Cluster(n as u32) });
             binary.names(layout.functions[function].function).map(move |name| (name, kind))

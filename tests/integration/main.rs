@@ -18,6 +18,7 @@ mod layout_repair;
 mod layout_search;
 mod manual;
 mod matching;
+mod merging;
 mod names;
 mod optimize;
 mod perf_forms;
@@ -25,13 +26,18 @@ mod previous_layout;
 mod processes;
 mod quirks;
 mod real_perf;
+<<<<<<< HEAD
 mod report_page;
+=======
+mod saved;
+>>>>>>> ac40e2a (Write block hashes for clang's matching, keep runs in a second round, and test and document saved profiles)
 mod scale;
 mod second_round;
 mod several_binaries;
 mod show;
 mod show_sites;
 mod spe;
+mod stale;
 mod support;
 mod text_formats;
 mod verify;

@@ -1,5 +1,6 @@
 //! Moves one function's counts onto its changed code, and fills in those of the blocks that have no match.
 
+use super::LEAST_LIKENESS;
 use super::guess::guess;
 use crate::binary::{BlockIndex, Traits};
 use crate::profile::graph::{Edge, EdgeKind};
@@ -19,17 +20,25 @@ pub fn carry<F: Copy + Default + Ord>(
     let moved = |block: BlockIndex| blocks[block.get()];
     let mut carried = Tally::default();
     if old.tally.blocks.iter().any(|seen| seen.points > 0) {
-        carried
-            .blocks
-            .extend(old.tally.blocks.iter().filter_map(|seen| Some(Seen { block: moved(seen.block)?, ..*seen })));
+        carried.blocks.extend(
+            old.tally
+                .blocks
+                .iter()
+                .filter_map(|seen| Some(Seen { block: moved(seen.block)?, points: seen.points, ..Seen::default() })),
+        );
         carried.normalize();
         return carried;
     }
-    let mut origins = vec![None; new.blocks.len()];
-    (0..).zip(blocks).for_each(|(old, new)| new.iter().for_each(|new| origins[new.get()] = Some(BlockIndex(old))));
-
     let mut tally = old.tally.clone();
-    let (edges, counts) = flow(&old.shape, &mut tally, new, blocks, &origins);
+    tally.settle(&old.shape.traits());
+    let mut origins = vec![None; new.blocks.len()];
+    for (origin, count) in (0..).map(BlockIndex).zip(tally.block_counts(blocks.len())) {
+        let Some(block) = moved(origin) else { continue };
+        // Code is not cold merely for standing where cold code stood.
+        let likeness = old.shape.blocks[origin.get()].fingerprint.likeness(new.blocks[block.get()].fingerprint);
+        origins[block.get()] = (count > 0 || likeness >= LEAST_LIKENESS).then_some(origin);
+    }
+    let (edges, counts) = flow(&old.shape, &tally, new, blocks, &origins);
     let mut carried = inferred(new, &edges, &counts, |site, count| {
         let Some(origin) = origins[site.block.get()] else { return Vec::new() };
         let mut partners = partner_sites(old.shape.sites_in(origin), new.sites_in(site.block));
@@ -55,14 +64,13 @@ pub fn carry<F: Copy + Default + Ord>(
 /// The new edges with their counts, and the counts of the new blocks. `origins` has the old block of each.
 fn flow<F: Copy>(
     old: &Shape<u32>,
-    tally: &mut Tally<u32>,
+    tally: &Tally<u32>,
     new: &Shape<F>,
     blocks: &[Option<BlockIndex>],
     origins: &[Option<BlockIndex>],
 ) -> (Vec<Edge>, Vec<u64>) {
     // With the noise taken out first, all that is out of balance afterwards comes from changes to the code.
     let traits = old.traits();
-    tally.settle(&traits);
     let mut old_edges = old.edges(tally.edges());
     let frame = Frame { traits: &traits, entry: old.entry };
     let old_counts = repair::from_edges(frame, &mut old_edges, &tally.passages(traits.len()));
