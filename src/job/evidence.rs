@@ -23,7 +23,7 @@ pub struct ProfileMatch {
     /// Its path, as given.
     #[serde(serialize_with = "path_as_text")]
     pub profile: PathBuf,
-    /// Whether it was saved from another build.
+    /// Whether any of it is from another build.
     pub is_stale: bool,
     /// The shares of its weight.
     #[serde(flatten)]
@@ -95,7 +95,11 @@ impl Job {
             .expect("there is a binary");
         check_match(matched, self.min_match, &binaries[index].path).with_context(|| samples::name(path))?;
         evidence.sampled[index].add(sampled);
-        evidence.matches[index].push(ProfileMatch { profile: path.into(), is_stale: own.is_none(), matched });
+        evidence.matches[index].push(ProfileMatch {
+            profile: path.into(),
+            is_stale: own.is_none() || matched.exact < 1.0,
+            matched,
+        });
         evidence.samples.add_totals(&saved.samples);
         Ok(())
     }

@@ -1,5 +1,7 @@
 //! A function's code as far as matching needs it: its blocks with their fingerprints, and its branch sites.
 
+use rustc_hash::FxHashMap;
+
 use super::control_flow::complete;
 use super::graph::{Edge, EdgeKind};
 use super::repair::Frame;
@@ -62,6 +64,12 @@ impl Shape<LinkAddress> {
 impl<F: Copy> Shape<F> {
     pub fn traits(&self) -> Vec<Traits> {
         self.blocks.iter().map(|block| block.traits).collect()
+    }
+
+    /// For each block, the first with its id. After a layout, that makes one block of a block and its clones.
+    pub fn originals(&self) -> Vec<BlockIndex> {
+        let mut firsts = FxHashMap::from_iter(self.blocks.get(self.entry.get()).map(|entry| (entry.id, self.entry)));
+        (0..).zip(&self.blocks).map(|(index, block)| *firsts.entry(block.id).or_insert(BlockIndex(index))).collect()
     }
 
     pub fn sites_in(&self, block: BlockIndex) -> &[Site<F>] {

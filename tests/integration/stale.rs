@@ -70,6 +70,26 @@ fn another_compiler_and_an_earlier_layout_match() {
 }
 
 #[test]
+fn a_rolling_profile_of_optimised_builds_keeps_its_worth() {
+    let program = maze(2, 40, 1000);
+    let release = |name: &str, period: u32| {
+        let before = program.record();
+        program.relink("app", program.map_flags());
+        assert_has(&program.text("app.clusters"), &["\np "]);
+        program.trace(&format!("--perf-data {name}.data --period {period}"), "relinked");
+        program.run_cleanly(&format!("hotblocks save -q relinked {name}.data -o {name}.profile"));
+        (program.gain(&before), before)
+    };
+    release("old", 211);
+    program.write("maze.c", edited(program.text("maze.c")));
+    let (fresh, before) = release("new", 2011);
+    program.run_cleanly("hotblocks merge -q old.profile new.profile -o sum");
+    program.relink("app sum", "");
+    let rolled = program.gain(&before);
+    assert!(rolled > 0.9 * fresh, "{rolled} of {fresh}");
+}
+
+#[test]
 fn unstable_suffixes_do_not_count() {
     let program = Program::new("twins.c").flags("-funique-internal-linkage-names");
     program.record();

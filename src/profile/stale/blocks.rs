@@ -11,6 +11,7 @@ use std::collections::BinaryHeap;
 use rustc_hash::FxHashMap;
 
 use crate::binary::{BlockIndex, Traits, mix};
+use crate::profile::graph::Edge;
 use crate::profile::shape::{Block, Shape};
 
 /// What speaks for a pair, beside alike code, which is worth up to one.
@@ -32,6 +33,8 @@ struct Side<'a> {
     calls: Vec<u64>,
     /// The successors of each block, and its predecessors.
     edges: [Vec<Vec<u32>>; 2],
+    /// Clones take no part: their edges are their originals'.
+    originals: Vec<BlockIndex>,
     partners: Vec<Option<u32>>,
 }
 
@@ -61,7 +64,7 @@ pub fn align<F: Copy, G: Copy>(
             }
         }
     }
-    aligner.old.partners.into_iter().map(|partner| partner.map(BlockIndex)).collect()
+    aligner.old.originals.iter().map(|original| aligner.old.partners[original.get()].map(BlockIndex)).collect()
 }
 
 impl<'a> Side<'a> {
@@ -71,11 +74,20 @@ impl<'a> Side<'a> {
         for (site, callee) in shape.sites.iter().filter_map(|site| Some((site, site.target.function()?))) {
             calls[site.block.get()] = mix(calls[site.block.get()], key(callee));
         }
-        for edge in shape.edges(Vec::new()) {
-            edges[0][edge.from.get()].push(edge.to.0);
-            edges[1][edge.to.get()].push(edge.from.0);
+        let originals = shape.originals();
+        let ends = |edge: Edge| (originals[edge.from.get()].0, originals[edge.to.get()].0);
+        let mut all: Vec<_> = shape.edges(Vec::new()).into_iter().map(ends).collect();
+        all.sort_unstable();
+        all.dedup();
+        for (from, to) in all {
+            edges[0][from as usize].push(to);
+            edges[1][to as usize].push(from);
         }
-        Side { blocks: &shape.blocks, calls, edges, partners: vec![None; count] }
+        Side { blocks: &shape.blocks, calls, edges, originals, partners: vec![None; count] }
+    }
+
+    fn is_free(&self, block: usize) -> bool {
+        self.partners.get(block) == Some(&None) && self.originals[block].get() == block
     }
 
     /// From the strictest layer to the loosest: the code with its neighbours', the code, its features, its callees.
@@ -95,7 +107,7 @@ impl<'a> Side<'a> {
     /// For each key of a free block, that block, unless others have the key too.
     fn lone_blocks(&self, layer: usize) -> FxHashMap<u64, Option<u32>> {
         let mut lone = FxHashMap::default();
-        for block in (0..self.blocks.len()).filter(|&block| self.partners[block].is_none()) {
+        for block in (0..self.blocks.len()).filter(|&block| self.is_free(block)) {
             if let Some(key) = self.key(block, layer) {
                 lone.entry(key).and_modify(|lone| *lone = None).or_insert(Some(block as u32));
             }
@@ -110,7 +122,7 @@ impl<'a> Side<'a> {
 
 impl Aligner<'_> {
     fn is_free(&self, old: u32, new: u32) -> bool {
-        self.old.partners.get(old as usize) == Some(&None) && self.new.partners.get(new as usize) == Some(&None)
+        self.old.is_free(old as usize) && self.new.is_free(new as usize)
     }
 
     fn sow(&mut self) {

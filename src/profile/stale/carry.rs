@@ -1,10 +1,8 @@
-//! Moves one function's counts onto its changed code, and fills in those of the blocks that have no match.
+//! Moves one function's counts onto its changed code: its flow, the targets of its sites, and its runs.
 
-use super::LEAST_LIKENESS;
-use super::guess::guess;
+use super::flow::Flow;
 use crate::binary::{BlockIndex, Traits};
 use crate::profile::graph::{Edge, EdgeKind};
-use crate::profile::repair::{self, Count, Frame};
 use crate::profile::runs::recut;
 use crate::profile::sampled::{Branch, Seen, SiteKind, Tally, Target};
 use crate::profile::saved::Function;
@@ -31,16 +29,15 @@ pub fn carry<F: Copy + Default + Ord>(
     }
     let mut tally = old.tally.clone();
     tally.settle(&old.shape.traits());
-    let mut origins = vec![None; new.blocks.len()];
+    let (mut origins, originals) = (vec![(0, None); new.blocks.len()], new.originals());
     for (origin, count) in (0..).map(BlockIndex).zip(tally.block_counts(blocks.len())) {
-        let Some(block) = moved(origin) else { continue };
-        // Code is not cold merely for standing where cold code stood.
-        let likeness = old.shape.blocks[origin.get()].fingerprint.likeness(new.blocks[block.get()].fingerprint);
-        origins[block.get()] = (count > 0 || likeness >= LEAST_LIKENESS).then_some(origin);
+        moved(origin)
+            .into_iter()
+            .for_each(|block| origins[block.get()] = origins[block.get()].max((count, Some(origin))));
     }
-    let (edges, counts) = flow(&old.shape, &tally, new, blocks, &origins);
-    let mut carried = inferred(new, &edges, &counts, |site, count| {
-        let Some(origin) = origins[site.block.get()] else { return Vec::new() };
+    let flow = Flow::carried(&old.shape, &tally, new, blocks);
+    let mut carried = inferred(new, &flow, |site, count| {
+        let (_, Some(origin)) = origins[originals[site.block.get()].get()] else { return Vec::new() };
         let mut partners = partner_sites(old.shape.sites_in(origin), new.sites_in(site.block));
         let partner = partners.find(|(_, partner)| partner.offset == site.offset);
         let branches = partner.map_or(&[][..], |(partner, _)| tally.site(partner.offset));
@@ -55,65 +52,17 @@ pub fn carry<F: Copy + Default + Ord>(
     let falls = |from: BlockIndex, to: BlockIndex| {
         to.0 == from.0 + 1 && new.blocks[from.get()].traits.has(Traits::FALLS_THROUGH)
     };
-    let has_edge = |from, to| edges.binary_search_by_key(&(from, to), |edge| (edge.from, edge.to)).is_ok();
+    let has_edge = |from, to| flow.edges.binary_search_by_key(&(from, to), |edge| (edge.from, edge.to)).is_ok();
     carried.runs = recut(&tally.runs, moved, has_edge, falls);
     carried.normalize();
     carried
-}
-
-/// The new edges with their counts, and the counts of the new blocks. `origins` has the old block of each.
-fn flow<F: Copy>(
-    old: &Shape<u32>,
-    tally: &Tally<u32>,
-    new: &Shape<F>,
-    blocks: &[Option<BlockIndex>],
-    origins: &[Option<BlockIndex>],
-) -> (Vec<Edge>, Vec<u64>) {
-    // With the noise taken out first, all that is out of balance afterwards comes from changes to the code.
-    let traits = old.traits();
-    let mut old_edges = old.edges(tally.edges());
-    let frame = Frame { traits: &traits, entry: old.entry };
-    let old_counts = repair::from_edges(frame, &mut old_edges, &tally.passages(traits.len()));
-
-    let is_switch = |block: &BlockIndex| new.sites_in(*block).iter().any(|site| new.is_switch(site));
-    let cases = old_edges.iter().filter(|edge| edge.kind == EdgeKind::Indirect && edge.count > 0).filter_map(|edge| {
-        let (from, to) = (blocks[edge.from.get()].filter(is_switch)?, blocks[edge.to.get()]?);
-        Some(Edge { from, to, kind: EdgeKind::Indirect, count: 0 })
-    });
-    let mut edges = new.edges(cases.collect());
-    let known_edge = |(index, edge): (usize, &Edge)| {
-        let ends = (origins[edge.from.get()]?, origins[edge.to.get()]?);
-        let rest = &old_edges[old_edges.partition_point(|old| (old.from, old.to) < ends)..];
-        let count =
-            rest.iter().take_while(|old| (old.from, old.to) == ends).map(|old| old.count).reduce(|a, b| a + b)?;
-        let is_twin = edges[..index].last().is_some_and(|last| (last.from, last.to) == (edge.from, edge.to));
-        Some(if is_twin { 0 } else { count })
-    };
-    let count = |known: Option<u64>| known.map_or(Count::UNKNOWN, Count::Known);
-    let ways = edges.iter().enumerate().map(known_edge).map(count).collect();
-    let blocks = origins.iter().map(|origin| count(origin.map(|origin| old_counts[origin.get()]))).collect();
-    let counts = complete(new, &mut edges, blocks, ways);
-    (edges, counts)
-}
-
-/// Gives `edges` their counts and returns those of the blocks, from what is known of `blocks` and of the edges' `ways`.
-pub fn complete<F: Copy>(
-    shape: &Shape<F>,
-    edges: &mut [Edge],
-    mut blocks: Vec<Count>,
-    mut ways: Vec<Count>,
-) -> Vec<u64> {
-    let frame = Frame { traits: &shape.traits(), entry: shape.entry };
-    guess(frame, edges, &mut blocks, &mut ways);
-    repair::from_matches(frame, edges, &blocks, &ways)
 }
 
 /// The tally of a function that runs with these counts. `recall` tells how a site's count was divided before:
 /// each target, with its count and its mispredictions.
 pub fn inferred<F: Copy + Default + Ord>(
     shape: &Shape<F>,
-    edges: &[Edge],
-    counts: &[u64],
+    Flow { edges, counts }: &Flow,
     recall: impl Fn(&Site<F>, u64) -> Vec<(Target<F>, u64, u64)>,
 ) -> Tally<F> {
     let (mut tally, mut entries) = (Tally::default(), counts.to_vec());

@@ -5,8 +5,8 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Build;
-use super::carry::{complete, inferred};
-use crate::profile::repair::Count;
+use super::carry::inferred;
+use super::flow::Flow;
 use crate::profile::sampled::{Tally, Target};
 
 /// How long a chain of such functions is followed.
@@ -28,11 +28,7 @@ pub fn add_callees<B: Build>(build: &B, carried: &mut Vec<(B::Function, Tally<B:
         known.extend(calls.keys());
         let fresh = calls.into_par_iter().filter_map(|(function, calls)| {
             let shape = build.shape(function)?;
-            let (mut edges, mut blocks) = (shape.edges(Vec::new()), vec![Count::UNKNOWN; shape.blocks.len()]);
-            blocks[shape.entry.get()] = Count::Known(calls);
-            let ways = vec![Count::UNKNOWN; edges.len()];
-            let counts = complete(&shape, &mut edges, blocks, ways);
-            let mut tally = inferred(&shape, &edges, &counts, |_, _| Vec::new());
+            let mut tally = inferred(&shape, &Flow::guessed(&shape, calls), |_, _| Vec::new());
             tally.normalize();
             Some((function, tally))
         });

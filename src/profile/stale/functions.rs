@@ -34,6 +34,7 @@ struct Search<'a, B: Build> {
     old: &'a [Function],
     build: &'a B,
     pairs: Vec<Option<Pair<'a, B::Function>>>,
+    /// By a function that ran. In a merged profile, a mere target may be the new name of one that did.
     taken: FxHashSet<B::Function>,
     /// The hashes of the stable names.
     old_keys: Vec<u64>,
@@ -62,7 +63,12 @@ pub fn pair<'a, B: Build>(old: &'a [Function], build: &'a B, may_differ: bool) -
     let mut search = Search {
         old,
         build,
-        taken: pairs.iter().flatten().map(|pair| pair.new).collect(),
+        taken: pairs
+            .iter()
+            .zip(old)
+            .filter(|(_, old)| old.has_code())
+            .filter_map(|(pair, _)| Some(pair.as_ref()?.new))
+            .collect(),
         pairs,
         old_keys: old.par_iter().map(|function| key(&function.name)).collect(),
         new_keys: symbols.iter().zip(&keys).rev().map(|(symbol, &key)| (symbol.function, key)).collect(),
@@ -122,7 +128,7 @@ impl<'a, B: Build> Search<'a, B> {
     fn by_lone_names(&mut self, bearers: &FxHashMap<u64, Vec<B::Function>>, key: impl Fn(&Self, usize) -> u64) {
         let old = self::bearers(self.open().map(|index| (key(self, index), index)));
         let lone = |(key, old): (&u64, &Vec<usize>)| match (&old[..], &bearers.get(key)?[..]) {
-            (&[old], &[new]) if !self.taken.contains(&new) => Some((old, new)),
+            (&[old], &[new]) if !self.taken.contains(&new) || !self.old[old].has_code() => Some((old, new)),
             _ => None,
         };
         self.settle(old.iter().filter_map(lone).collect());
@@ -211,7 +217,7 @@ impl<'a, B: Build> Search<'a, B> {
             (index, Pair { new, code })
         });
         for (index, pair) in aligned.collect::<Vec<_>>() {
-            self.taken.insert(pair.new);
+            self.taken.extend(self.old[index].has_code().then_some(pair.new));
             self.pairs[index] = Some(pair);
         }
     }

@@ -12,8 +12,9 @@ const LEAST_SHARE: f64 = 0.05;
 /// The odds of a jump against a fallthrough, which the compiler thought the likelier.
 const JUMP_ODDS: f64 = 0.6;
 
-/// Fills in the guesses among `blocks` and `ways`, which has a count for each of `edges`.
-pub fn guess(frame: Frame, edges: &[Edge], blocks: &mut [Count], ways: &mut [Count]) {
+/// Fills in the guesses among `blocks` and `ways`, which has a count for each of `edges`. Those that leave a
+/// clone have `hints`: how often all its kind went that way.
+pub fn guess(frame: Frame, edges: &[Edge], blocks: &mut [Count], ways: &mut [Count], hints: &[Option<u64>]) {
     let mut leads_on: Vec<bool> = (blocks.iter().zip(frame.traits))
         .map(|(count, traits)| match count {
             Count::Known(count) => *count > 0,
@@ -24,27 +25,34 @@ pub fn guess(frame: Frame, edges: &[Edge], blocks: &mut [Count], ways: &mut [Cou
         leads_on[edge.from.get()] |=
             leads_on[edge.to.get()] && matches!(blocks[edge.from.get()], Count::Guessed { .. });
     }
+    let enter = |block: &mut Count, way: Count| {
+        if let Count::Guessed { flow, .. } = block {
+            *flow += way.flow();
+        }
+    };
+    edges.iter().zip(&*ways).for_each(|(edge, &way)| enter(&mut blocks[edge.to.get()], way));
     // Most edges lead forward, so one sweep sees what enters a block before what leaves it.
     let mut first = 0;
     for out in edges.chunk_by(|left, right| left.from == right.from) {
         let (count, own) = (blocks[out[0].from.get()].flow(), &mut ways[first..first + out.len()]);
+        let hints = hints.iter().skip(first).chain(std::iter::repeat(&None));
         first += out.len();
         let rest = count.saturating_sub(own.iter().map(|way| way.flow()).sum()) as f64;
-        let odds = |(edge, way): (&Edge, &Count)| match edge.kind {
-            _ if matches!(way, Count::Known(_)) || !leads_on[edge.to.get()] => 0.0,
-            EdgeKind::Fallthrough => 1.0,
+        let odds = |((edge, way), hint): ((&Edge, &Count), &Option<u64>)| match (hint, edge.kind) {
+            _ if matches!(way, Count::Known(_)) => 0.0,
+            (Some(count), _) => *count as f64,
+            _ if !leads_on[edge.to.get()] => 0.0,
+            (_, EdgeKind::Fallthrough) => 1.0,
             _ => JUMP_ODDS,
         };
-        let odds: Vec<f64> = out.iter().zip(&*own).map(odds).collect();
+        let odds: Vec<f64> = out.iter().zip(&*own).zip(hints).map(odds).collect();
         let total: f64 = odds.iter().sum();
         for ((edge, way), odds) in out.iter().zip(own).zip(odds).filter(|&(_, odds)| odds > 0.0) {
             let room = if let Count::Known(count) = blocks[edge.to.get()] { count } else { u64::MAX };
             let share = |count: f64| ((count * odds / total) as u64).min(room);
             let least = (LEAST_SHARE * share(count as f64) as f64) as u64;
             *way = Count::Guessed { flow: share(rest).max(least), least };
-            if let Count::Guessed { flow, .. } = &mut blocks[edge.to.get()] {
-                *flow += way.flow();
-            }
+            enter(&mut blocks[edge.to.get()], *way);
         }
     }
 }

@@ -8,6 +8,7 @@
 
 mod blocks;
 mod carry;
+mod flow;
 mod fresh;
 mod functions;
 mod guess;
@@ -128,8 +129,7 @@ impl<'a, B: Build> Matching<'a, B> {
         let carry = |(old, pair): (&Function, &Option<Pair<_>>)| match pair.as_ref().map(|pair| &pair.code) {
             None | Some(Code::Absent) => Tally::default(),
             Some(Code::Same(new)) if !self.has_same_callees(&old.shape, new) => {
-                let blocks: Vec<_> = (0..new.blocks.len()).map(|block| Some(BlockIndex::new(block))).collect();
-                carry::carry(old, new, &blocks, &retarget)
+                carry::carry(old, new, &Vec::from_iter(new.originals().into_iter().map(Some)), &retarget)
             }
             Some(Code::Same(_) | Code::Adopted) => old.tally.clone().retarget(retarget),
             Some(Code::Changed(new, blocks)) => carry::carry(old, new, blocks, &retarget),
