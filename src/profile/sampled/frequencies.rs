@@ -4,8 +4,9 @@
 //! a block is a sampled branch, its not-taken count says so directly. A call leaves its block and its return enters the
 //! same block, so the two cancel.
 
+use super::branch::Target;
 use super::observed::Observed;
-use super::tally::{Balance, Seen, Tally, Target};
+use super::tally::{Balance, Seen, Tally};
 use crate::address::LinkAddress;
 use crate::binary::{BlockIndex, Traits};
 use crate::samples::Frequency;

@@ -1,14 +1,16 @@
 //! From counts by address to counts by block and branch site, as sampled: nothing is repaired yet.
 
+mod branch;
 mod evidence;
 mod frequencies;
 mod observed;
 mod tally;
 
+pub use branch::{Branch, SiteKind, Target};
 pub(super) use observed::abroad;
 use rayon::prelude::*;
 pub(super) use tally::Passage;
-pub use tally::{Balance, Branch, Seen, SiteKind, Tally, Target};
+pub use tally::{Balance, Seen, Tally};
 
 use self::observed::Observation;
 use super::stats::BranchDrop;

@@ -1,7 +1,8 @@
 //! Tallies one function's evidence: branch ends become blocks, and runs become fallthroughs.
 
+use super::branch::{Branch, SiteKind, Target};
 use super::evidence::Share;
-use super::tally::{Branch, Seen, SiteKind, Tally, Target};
+use super::tally::{Seen, Tally};
 use crate::address::LinkAddress;
 use crate::binary::{Binary, BlockIndex, Body, Flow, FunctionIndex, Traits};
 use crate::profile::graph::Run;

@@ -140,7 +140,9 @@ impl<'a, B: Build> Search<'a, B> {
             let mut votes: Vec<_> = callers.par_iter().flat_map_iter(|&caller| self.votes(caller)).collect();
             crate::samples::sum_by_key(&mut votes, |vote| (vote.0, vote.1), |vote| &mut vote.2);
             let offers = votes.into_par_iter().filter_map(|(old, new, calls)| {
-                let likeness = self.old_sketch(old).likeness(&self.new_sketch(new)?);
+                // A profile has no code of a callee that did not run, and then the call alone must do.
+                let compared = self.new_sketch(new).map(|sketch| self.old_sketch(old).likeness(&sketch));
+                let likeness = compared.or((!B::IS_WHOLE).then_some(LEAST_LIKENESS))?;
                 let is_namesake = self.old_keys[old] == self.new_key(new);
                 // One block that has changed at all is like no other.
                 let is_tiny = self.old[old].shape.blocks.len() < FEWEST_BLOCKS_ALONE;
