@@ -26,11 +26,8 @@ mod previous_layout;
 mod processes;
 mod quirks;
 mod real_perf;
-<<<<<<< HEAD
 mod report_page;
-=======
 mod saved;
->>>>>>> ac40e2a (Write block hashes for clang's matching, keep runs in a second round, and test and document saved profiles)
 mod scale;
 mod second_round;
 mod several_binaries;
