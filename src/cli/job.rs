@@ -59,14 +59,24 @@ pub struct Arguments {
 
 impl Arguments {
     /// Runs the job, with a progress bar unless it `is_quiet`.
+    pub fn run(&self, is_quiet: bool) -> Result<Outcome> {
+        let bar = self.start(is_quiet)?;
+        self.job().run(&|recording, done, total| bar.update(recording, done, total))
+    }
+
+    /// The same, and keeps what the files were made from.
     pub fn study(&self, is_quiet: bool) -> Result<(Outcome, Vec<Subject>)> {
+        let bar = self.start(is_quiet)?;
+        self.job().study(&|recording, done, total| bar.update(recording, done, total))
+    }
+
+    fn start(&self, is_quiet: bool) -> Result<Bar> {
         ensure!(
             self.more_binaries.is_empty() || self.combine || self.previous_clusters.is_none(),
             "the previous layout is one pair of files, but each binary gets its own; add --combine, or lay out one at a time"
         );
         self.inputs.start_threads()?;
-        let bar = Bar::new(is_quiet);
-        self.job().study(&|recording, done, total| bar.update(recording, done, total))
+        Ok(Bar::new(is_quiet))
     }
 
     /// The files that are read, which no output may replace.

@@ -45,7 +45,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
             || (arguments.clusters.is_none() && arguments.order.is_none()),
         "--clusters and --order name one pair of files, but each binary gets its own; add --combine, or leave them out"
     );
-    let (mut outcome, _) = arguments.job.study(arguments.quiet)?;
+    let mut outcome = arguments.job.run(arguments.quiet)?;
 
     let pairs = outcome.files.iter().map(|files| arguments.pair(files)).collect::<Result<Vec<Pair>>>()?;
     let mut contents = Vec::new();

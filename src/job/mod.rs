@@ -62,16 +62,21 @@ impl Job {
 
     /// Runs the job. `progress` is told the recording being read, how many of its bytes are done, and how many it has.
     pub fn run(&self, progress: &(dyn Fn(&Path, u64, u64) + Sync)) -> Result<Outcome> {
-        Ok(self.study(progress)?.0)
+        Ok(self.work(progress, false)?.0)
     }
 
     /// Runs the job, and keeps what its files were made from, in the order of their binaries.
     pub fn study(&self, progress: &(dyn Fn(&Path, u64, u64) + Sync)) -> Result<(Outcome, Vec<Subject>)> {
+        self.work(progress, true)
+    }
+
+    fn work(&self, progress: &(dyn Fn(&Path, u64, u64) + Sync), keeps_sites: bool) -> Result<(Outcome, Vec<Subject>)> {
         let mut phases = Phases::default();
         let previous = self.read_previous()?;
         let binaries = phases.time("binaries", || self.open_binaries())?;
         let Evidence { sampled, matches, samples } = phases.time("recordings", || self.read(&binaries, progress))?;
-        let profiles = phases.time("profile", || self.profile(&binaries, sampled, &samples))?;
+        let mut profiles = phases.time("profile", || self.profile(&binaries, sampled, &samples))?;
+        profiles.iter_mut().filter(|_| !keeps_sites).for_each(|profile| profile.sampled = Default::default());
         let profiled: Vec<(&Binary, Profile)> = binaries.iter().zip(profiles).collect();
         let builds = profiled.chunks(if self.combine { profiled.len() } else { 1 });
         let (mut files, layouts): (Vec<Files>, Vec<_>) = builds

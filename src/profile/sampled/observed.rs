@@ -12,7 +12,6 @@ use crate::samples::{Dropped, Misprediction, Place, Trace};
 /// A function's tally, with the loose ends of the branches that come from others.
 pub struct Observation {
     pub function: FunctionIndex,
-    /// Not yet normalized.
     pub tally: Tally,
     /// The block that each branch from other code lands in, by address.
     pub landings: Vec<(LinkAddress, BlockIndex)>,

@@ -118,12 +118,13 @@ impl<F: Copy + Ord> Tally<F> {
         weights
     }
 
-    /// Every count that it holds.
-    pub(crate) fn counts(&self) -> impl Iterator<Item = u64> {
-        let blocks = self.blocks.iter().flat_map(|seen| [seen.fallthroughs, seen.entries, seen.points]);
-        let branches = self.branches.iter().flat_map(|branch| [branch.count, branch.mispredicted]);
-        let balances = self.balances.iter().flat_map(|one| [one.incoming, one.outgoing, one.measured.unwrap_or(0)]);
-        blocks.chain(branches).chain(balances).chain(self.runs.iter().map(|run| run.count))
+    /// The sum of all counts that it holds, with no overflow.
+    pub(crate) fn total(&self) -> u128 {
+        let sum = |counts: &[u64]| counts.iter().map(|&count| u128::from(count)).sum::<u128>();
+        let blocks = self.blocks.iter().map(|seen| sum(&[seen.fallthroughs, seen.entries, seen.points]));
+        let branches = self.branches.iter().map(|branch| sum(&[branch.count, branch.mispredicted]));
+        let balances = self.balances.iter().map(|one| sum(&[one.incoming, one.outgoing, one.measured.unwrap_or(0)]));
+        blocks.chain(branches).chain(balances).chain(self.runs.iter().map(|run| run.count.into())).sum()
     }
 
     /// Changes every count. If it `is_fading`, what is left with none is dropped.

@@ -38,13 +38,12 @@ impl Saved {
 
     /// Whether its counts leave room for all that is computed from them.
     pub(super) fn is_within_limit(&self) -> bool {
-        let total = |counts: &mut dyn Iterator<Item = u64>| counts.fold(0, u64::saturating_add);
         let samples = &self.samples;
         let drops = samples.dropped.0.values().chain(samples.dropped_entries.0.values()).chain(self.dropped.0.values());
         let totals = drops.chain([&samples.used, &samples.independent, &samples.taken_branches]);
-        let counts = self.functions.iter().flat_map(|function| function.tally.counts());
+        let counts = self.functions.iter().map(|function| function.tally.total());
         // A recording's branch counts several times here: in its site, in its run, and in each block on the way.
-        total(&mut counts.chain(totals.copied())) <= MAX_TOTAL << 6
+        counts.chain(totals.map(|&total| total.into())).sum::<u128>() <= u128::from(MAX_TOTAL) << 6
     }
 
     fn is_valid_function(&self, Function { shape, tally, .. }: &Function) -> bool {

@@ -71,16 +71,13 @@ impl<'a> Columns<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn number<T: Copy + Into<u64> + TryFrom<u64>>(&mut self, column: Column, value: &mut T) {
         match self {
-            Columns::Writing(columns) => {
-                columns[column as usize].extend(leb128::write::Leb128::unsigned((*value).into()).bytes())
-            }
+            Columns::Writing(columns) => write_number(&mut columns[column as usize], (*value).into()),
             Columns::Reading { rest, has_failed, .. } => {
-                let mut reader = gimli::EndianSlice::new(rest[column as usize], gimli::LittleEndian);
-                match leb128::read::unsigned(&mut reader).ok().and_then(|number| number.try_into().ok()) {
-                    Some(number) => (*value, rest[column as usize]) = (number, reader.slice()),
+                match read_number(&mut rest[column as usize]).and_then(|number| number.try_into().ok()) {
+                    Some(number) => *value = number,
                     None => *has_failed = true,
                 }
             }
@@ -131,4 +128,20 @@ impl<'a> Columns<'a> {
         }
         items
     }
+}
+
+/// Nine numbers in ten take one byte.
+#[inline(always)]
+fn read_number(bytes: &mut &[u8]) -> Option<u64> {
+    if *bytes.first()? < 0x80 {
+        return bytes.split_off_first().map(|&byte| byte.into());
+    }
+    let mut reader = gimli::EndianSlice::new(bytes, gimli::LittleEndian);
+    let number = leb128::read::unsigned(&mut reader).ok();
+    *bytes = reader.slice();
+    number
+}
+
+fn write_number(bytes: &mut Vec<u8>, number: u64) {
+    bytes.extend(leb128::write::Leb128::unsigned(number).bytes());
 }
