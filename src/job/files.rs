@@ -1,8 +1,12 @@
 //! The last passes: from the profiles of one build's binaries to its pair of files.
 
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
+
 use super::previous::PreviousFiles;
 use super::{BinaryStats, Files, Job, Phases};
-use crate::binary::{Architecture, Binary, Compiler};
+use crate::binary::{Architecture, Binary, Compiler, stable_name};
 use crate::emit::{self, Dialect, Heading, Output};
 use crate::layout::{Layout, Rules};
 use crate::profile::Profile;
@@ -71,6 +75,7 @@ fn rules(binary: &Binary, compiler: Compiler, profile: &Profile, headings: &[Vec
             && headings.iter().map(|heading| heading.names.len()).sum::<usize>() == 1,
         // On aarch64 a conditional branch cannot reach another part, so the compiler makes its other way a taken one.
         may_cut: binary.architecture() == Architecture::X86_64,
+        key: binary.names(graph.function).map(|name| FxBuildHasher.hash_one(stable_name(name))).min().unwrap_or(0),
         may_reorder: !headings.is_empty(),
         may_split: !headings.is_empty() && !binary.is_in_special_section(graph.function),
     });

@@ -160,6 +160,13 @@ impl Chains {
         };
     }
 
+    /// Joins the chain that ends with the item `before` to the one that starts with `after`.
+    pub fn link(&mut self, before: u32, after: u32) {
+        let (first, second) = (self.item(before).chain, self.item(after).chain);
+        let longer = if self.chain(first).length < self.chain(second).length { second } else { first };
+        self.join(&Join::append(first, second), longer);
+    }
+
     /// The items of a chain, in order.
     pub fn members(&self, chain: &Chain) -> impl Iterator<Item = u32> {
         std::iter::successors(Some(chain.head), |&index| Some(self.item(index).next).filter(|&next| next != NONE))

@@ -44,7 +44,6 @@ struct Candidate {
     steps: Vec<Step>,
     /// What it gains, less what it costs.
     profit: f64,
-    bytes: u32,
 }
 
 struct Cloner<'a> {
@@ -73,7 +72,7 @@ pub fn clone_paths(graph: &Graph, draft: &mut Draft, order: &[u32], model: &Mode
         return 0.0;
     }
     let mut cloner = Cloner::new(graph, model, draft, order, falls_out);
-    let rank = |best: &Candidate, start| ((best.profit / f64::from(best.bytes.max(1))).to_bits(), Reverse(start));
+    let rank = |best: &Candidate, start| (best.profit.to_bits(), Reverse(start));
     let mut queue: BinaryHeap<_> =
         starts.into_iter().filter_map(|start| Some(rank(&cloner.best_path(start)?, start))).collect();
     let mut cost = 0.0;
@@ -151,15 +150,14 @@ impl<'a> Cloner<'a> {
         let Jump { from: first, to, count, .. } = *self.jump(start);
         let (mut previous, mut block, mut flow) = (first, to, count);
         let mut gain = count - self.count(self.falls_out[first as usize]);
-        let (mut context, mut cost, mut bytes) = (Context::default(), 0.0, 0);
-        let (mut steps, mut best) = (Vec::<Step>::new(), None::<(f64, usize, Option<usize>, u32)>);
+        let (mut context, mut cost) = (Context::default(), 0.0);
+        let (mut steps, mut best) = (Vec::<Step>::new(), None::<(f64, usize, Option<usize>)>);
         while self.can_redirect(previous)
             && self.can_copy(block)
             && block != first
             && steps.len() < MAX_PATH_LENGTH
             && steps.iter().all(|step| step.block != block)
         {
-            bytes += self.block(block).size;
             cost += self.model.clone_cost(self.block(block).size, flow, self.block(block).count - flow);
             if cost > 2.0 * count {
                 break;
@@ -179,16 +177,16 @@ impl<'a> Cloner<'a> {
             let (ending, falls) = self.best_ending(first, &steps);
             let profit = gain + ending - cost;
             if self.model.is_significant(gain + ending) && profit > best.map_or(0.0, |best| best.0) {
-                best = Some((profit, steps.len(), falls, bytes));
+                best = Some((profit, steps.len(), falls));
             }
             let Some(way) = heaviest else { break };
             (previous, block, flow) = (block, self.jump(ways[way]).to, steps[steps.len() - 1].flows[way]);
             gain += flow;
         }
-        let (profit, length, falls, bytes) = best?;
+        let (profit, length, falls) = best?;
         steps.truncate(length);
         steps[length - 1].falls = falls;
-        Some(Candidate { steps, profit, bytes })
+        Some(Candidate { steps, profit })
     }
 
     fn repeat(&mut self, path: &[BlockIndex]) -> Option<()> {

@@ -11,7 +11,9 @@ use crate::profile::{EdgeKind, Graph, Profile};
 pub const LINE_SIZE: f64 = 64.0;
 /// The bytes of a first-level instruction cache.
 pub const CACHE_SIZE: f64 = 32768.0;
-/// What a miss in that cache costs. It is mostly hidden by prefetching.
+/// The bytes that an instruction TLB of 64 pages reaches.
+pub const TLB_REACH: f64 = 262144.0;
+/// What a miss in the cache costs. It is mostly hidden by prefetching.
 const MISS: f64 = 1.5;
 /// What a cloned byte costs in each epoch, wherever it is: room in the outer caches and in the branch predictor.
 const CLONED_BYTE: f64 = 0.00025;
@@ -19,8 +21,10 @@ const CLONED_BYTE: f64 = 0.00025;
 const JUMP_SIZE: f64 = 4.0;
 /// The most taken branches in an epoch. A program that fits the cache still loses it to others now and then.
 const LONGEST_EPOCH: f64 = 1e5;
-/// The most bytes of code that may have a count of one, in a profile that shows all that is hot.
-const MOST_SEEN_ONCE: f64 = CACHE_SIZE / 8.0;
+/// The most code with a count of one, as a share of a cache, in a profile that shows all that could fill that cache.
+const MOST_SEEN_ONCE: f64 = 1.0 / 8.0;
+/// The share of all heat that rare code may have together, and the most runs in an epoch that any of it has.
+const RARE: (f64, f64) = (0.0015, 0.02);
 /// A smaller saving may be chance.
 const LEAST_SIGNIFICANT_COUNT: f64 = 16.0;
 /// The expected count at which unseen code turns cold, for each independent sample.
@@ -37,6 +41,11 @@ pub struct Model {
     pub fits_cache: bool,
     /// The expected count under which a block that was not seen is cold. The more samples, the more their silence says.
     pub coldest: f64,
+    /// Whether all the code that ran fits the instruction TLB, so that its pages hardly matter.
+    pub fits_tlb: bool,
+    /// The count up to which code matters too little for its noisy counts to shape the layout. It is zero in a program
+    /// where such code adds up.
+    pub rare: f64,
 }
 
 impl Model {
@@ -59,8 +68,32 @@ impl Model {
         let (taken_branches, epochs) = ((jumps + transfers).max(1.0), epochs(&bytes));
         let fewest = taken_branches / LONGEST_EPOCH;
         // Where much was seen just once, much more was not seen at all.
-        let fits_cache = epochs < fewest && bytes[0] < MOST_SEEN_ONCE;
-        Model { taken_branches, epochs: epochs.max(fewest), fits_cache, coldest: coldest(samples) }
+        let fits_cache = epochs < fewest && bytes[0] < MOST_SEEN_ONCE * CACHE_SIZE;
+        let fits_tlb = bytes.iter().sum::<f64>() < TLB_REACH && bytes[0] < MOST_SEEN_ONCE * TLB_REACH;
+        let model = Model {
+            taken_branches,
+            epochs: epochs.max(fewest),
+            fits_cache,
+            coldest: coldest(samples),
+            fits_tlb,
+            rare: 0.0,
+        };
+        Model { rare: model.rare_count(profile), ..model }
+    }
+
+    fn rare_count(&self, profile: &Profile) -> f64 {
+        const STEPS: usize = 64;
+        let (step, mut heats) = (RARE.1 * self.epochs / STEPS as f64, [0.0; STEPS + 1]);
+        for node in profile.graphs.iter().flat_map(|graph| &graph.nodes).filter(|node| node.count > 0) {
+            let count = node.count as f64;
+            heats[((count / step) as usize).min(STEPS)] += f64::from(node.size) * self.heat(count);
+        }
+        let mut left = RARE.0 * heats.iter().sum::<f64>();
+        let steps = heats[..STEPS].iter().take_while(|&heat| {
+            left -= heat;
+            left > 0.0
+        });
+        (steps.count() as f64 * step - 1.0).ceil().max(0.0)
     }
 
     /// The chance that code with this count runs in an epoch.

@@ -32,11 +32,13 @@ pub struct Draft {
 }
 
 impl Draft {
-    /// Takes the blocks of `graph` that ran, and those that may have.
+    /// Takes the blocks of `graph` that ran, and those that may have. In a dense profile it leaves out the rarest,
+    /// which the next recording may well not see. Their limit is lower than that of rare functions, so that a function
+    /// just above its limit is not torn apart.
     pub fn new(graph: &Graph, model: &Model) -> Draft {
         // Throwing costs far more than a cache miss, and the compiler wants all landing pads in one section.
         Draft::of_blocks(graph, model, |block, count| {
-            count > 0.0 && !graph.nodes[block].traits.has(Traits::LANDING_PAD)
+            count > model.rare / 2.0 && !graph.nodes[block].traits.has(Traits::LANDING_PAD)
         })
     }
 

@@ -2,12 +2,10 @@
 
 use std::ops::Range;
 
-use super::blocks::order_blocks;
 use super::cloning::clone_paths;
 use super::cost::{Model, taken_jumps};
 use super::draft::Draft;
-use super::score::score;
-use super::{Options, Rules};
+use super::{Options, Rules, steady};
 use crate::binary::{BlockIndex, Traits};
 use crate::profile::Graph;
 
@@ -16,8 +14,9 @@ const LARGEST_JUMP: u32 = 5;
 /// A function whose costs fall by less than this share of its blocks' counts stays as the compiler made it.
 const LEAST_GAIN: f64 = 0.002;
 /// Neighbours with no fallthrough between them part if one has less than this share of the other's heat. Otherwise
-/// they stay in one section, where the jumps between them can be short.
-const LEAST_LIKENESS: f64 = 0.4;
+/// they stay in one section, where the jumps between them can be short. The second share is for code that fits the
+/// TLB, where more pieces cost no pages.
+const LEAST_LIKENESS: [f64; 2] = [0.4, 0.6];
 /// They also stay if their heats differ by less than this. Rare code in pieces would only touch more pages.
 const LEAST_HEAT_GAP: f64 = 0.01;
 
@@ -48,21 +47,23 @@ impl Shape {
 }
 
 pub fn shape(graph: &Graph, rules: &Rules, options: &Options, model: &Model) -> Shape {
+    if !rules.may_reorder || graph.nodes.iter().all(|node| node.count as f64 <= model.rare) {
+        return untouched(graph, model);
+    }
     let mut draft = Draft::new(graph, model);
     let mut order: Vec<u32> = (0..draft.blocks.len() as u32).collect();
-    if !rules.may_reorder {
-        return untouched(graph, draft);
-    }
+    let may_cut = rules.may_cut && !model.fits_cache;
     if options.reorder_blocks && order.len() > 2 {
-        let (sizes, jumps) = (draft.sizes(), &draft.jumps);
-        let new = order_blocks(&sizes, jumps);
-        order = if score(&sizes, jumps, &new) > score(&sizes, jumps, &order) { new } else { order };
+        order = steady::order(&draft);
         for _ in 0..if rules.may_clone { options.effort.cloning_rounds() } else { 0 } {
             let Some(better) = with_clones(graph, &draft, &order, model) else { break };
             (draft, order) = better;
         }
+        steady::sort_paths(&mut draft);
+        if may_cut && model.fits_tlb {
+            steady::sort_runs(&draft, &mut order);
+        }
     }
-    let may_cut = rules.may_cut && !model.fits_cache;
     let mut pieces: Vec<_> =
         if may_cut { cut(&draft, &order, model) } else { std::iter::once(0..order.len()).collect() };
     let cold = draft.cold().collect();
@@ -79,14 +80,14 @@ pub fn shape(graph: &Graph, rules: &Rules, options: &Options, model: &Model) -> 
     let is_needless =
         gain <= LEAST_GAIN * counts().sum::<f64>() && pieces.len() == 1 && (model.fits_cache || cold_bytes == 0);
     if is_needless && !graph.is_laid_out {
-        return untouched(graph, Draft::new(graph, model));
+        return untouched(graph, model);
     }
     shape
 }
 
 /// The shape of a function that is only moved, whole. Its order is still written, since it may be an earlier layout's.
-fn untouched(graph: &Graph, mut draft: Draft) -> Shape {
-    draft.cold().collect::<Vec<_>>().into_iter().for_each(|block| _ = draft.keep(graph, block, 0.0));
+fn untouched(graph: &Graph, model: &Model) -> Shape {
+    let draft = Draft::of_blocks(graph, model, |_, _| true);
     let order = draft.positions.clone();
     Shape { pieces: std::iter::once(0..order.len()).collect(), draft, order, saved: None, is_previous: false }
 }
@@ -95,20 +96,21 @@ fn untouched(graph: &Graph, mut draft: Draft) -> Shape {
 fn with_clones(graph: &Graph, draft: &Draft, order: &[u32], model: &Model) -> Option<(Draft, Vec<u32>)> {
     let mut cloned = draft.clone();
     let cost = clone_paths(graph, &mut cloned, order, model);
-    let new_order = (cloned.paths.len() > draft.paths.len()).then(|| order_blocks(&cloned.sizes(), &cloned.jumps))?;
+    let new_order = (cloned.paths.len() > draft.paths.len()).then(|| steady::order(&cloned))?;
     (cloned.fallthrough_count(&[&new_order]) - cost > draft.fallthrough_count(&[order])).then_some((cloned, new_order))
 }
 
 /// Cuts `order` where its heat changes.
 fn cut(draft: &Draft, order: &[u32], model: &Model) -> Vec<Range<usize>> {
     let falls = draft.fallthroughs(&[order]);
+    let least_likeness = LEAST_LIKENESS[usize::from(model.fits_tlb)];
     let holds = |&before: &u32, &after: &u32| {
         let (from, to) = (draft.blocks[before as usize].count, draft.blocks[after as usize].count);
         match falls[before as usize] {
             Some(jump) => model.cut_cost(from, to, draft.jumps[jump as usize].count) >= 0.0,
             None => {
                 let (cooler, hotter) = (model.heat(from.min(to)), model.heat(from.max(to)));
-                cooler > LEAST_LIKENESS * hotter || hotter - cooler < LEAST_HEAT_GAP
+                cooler > least_likeness * hotter || hotter - cooler < LEAST_HEAT_GAP
             }
         }
     };

@@ -9,8 +9,9 @@ use std::cmp::Reverse;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::chains::{Chains, Join, NONE};
+use super::chains::NONE;
 use super::cost::{LINE_SIZE, Model};
+use super::lots;
 use super::pieces::Pieces;
 
 /// How often the ends that are still free are sorted and joined anew.
@@ -19,12 +20,23 @@ const ROUNDS: usize = 3;
 const NEIGHBOURS: usize = 8;
 /// The most bytes joined here. Beyond it, the order is chosen for pages.
 const MAX_CHAIN_SIZE: i64 = 8192;
-/// A seam must gain this share of the heat at its two sides.
+/// A seam must gain this share of the heat at its two sides, or it is left to the search for pages.
 const LEAST_GAIN: f64 = 0.15;
 /// The reach of a two-byte jump, and what one is worth against a long one, in lines.
 const SHORT_JUMP: (f64, f64) = (128.0, 0.2);
 /// How much a branch across a seam counts, beside the rehearsal.
 const BRANCH_WEIGHT: f64 = 0.1;
+
+/// How far the lot moves a seam's rank, as a power of its waiting time. Seams within about this share are one cohort.
+const LOT_WEIGHT: f64 = 0.15;
+
+/// The end of one piece, and the start of the next.
+pub struct Seam {
+    pub before: u32,
+    pub after: u32,
+    /// In lines for each epoch.
+    pub gain: f64,
+}
 
 /// What a seam from one piece to another gains, in lines for each epoch.
 type Gains = FxHashMap<(u32, u32), f64>;
@@ -33,6 +45,8 @@ type Gains = FxHashMap<(u32, u32), f64>;
 pub struct Epochs {
     pub bits: Vec<u64>,
     pub words: usize,
+    /// For each piece, a lot that is drawn from its name.
+    pub keys: Vec<u64>,
 }
 
 impl Epochs {
@@ -72,11 +86,20 @@ impl Epochs {
     }
 }
 
-pub fn join_lines(chains: &mut Chains, all: &Pieces, epochs: &Epochs, mut branches: Gains, model: &Model) {
+/// Chooses seams that form no circle.
+///
+/// Where the code fits the TLB they are to be steady. Lots then choose among seams of about equal gain. And entries are
+/// joined only to entries, so that the other pieces, which come and go with the cuts, do not stir up the functions.
+pub fn choose_seams(all: &Pieces, epochs: &Epochs, mut branches: Gains, model: &Model) -> Vec<Seam> {
+    let (mut chains, mut chosen) = (all.chains(), Vec::new());
     let counts: Vec<u32> =
         epochs.bits.chunks(epochs.words).map(|words| words.iter().map(|word| word.count_ones()).sum()).collect();
     let one_epoch = 1.0 / (64 * epochs.words) as f64;
+    let kind = |piece: u32| model.fits_tlb && all.pieces[piece as usize].is_entry();
     let rank = |((before, after), from_branches): ((u32, u32), f64)| {
+        if kind(before) != kind(after) {
+            return None;
+        }
         let (end, start) = (2 * before + 1, 2 * after);
         let both = epochs.shared(end, start);
         let either = f64::from(counts[end as usize] + counts[start as usize] - both);
@@ -85,23 +108,28 @@ pub fn join_lines(chains: &mut Chains, all: &Pieces, epochs: &Epochs, mut branch
         let both = (f64::from(both) - 0.5).max(0.0);
         let likeness = both / either.max(1.0);
         let gain = both * one_epoch * likeness * likeness.sqrt() + from_branches;
+        let ranked = |rank: f64| (Reverse((rank as f32).to_bits()), before, after, (gain as f32).to_bits());
+        if model.fits_tlb {
+            let lot = || lots::draw(epochs.keys[before as usize], epochs.keys[after as usize]);
+            return (gain > 0.0).then(|| ranked(gain / lots::wait(lot()).powf(LOT_WEIGHT)));
+        }
         let counted =
             || model.heat(all.pieces[before as usize].end_counts[1].max(all.pieces[after as usize].end_counts[0]));
         let heat = if either > 4.0 { either * one_epoch } else { counted() };
-        (gain > LEAST_GAIN * heat).then_some((Reverse((gain as f32).to_bits()), before, after))
+        (gain > LEAST_GAIN * heat).then(|| ranked(gain))
     };
     for _ in 0..ROUNDS {
         let is_free = |end: u32| {
             NONE == if end.is_multiple_of(2) { chains.item(end / 2).previous } else { chains.item(end / 2).next }
         };
-        let free: Vec<u32> = (0..counts.len() as u32).filter(|&end| counts[end as usize] > 1 && is_free(end)).collect();
-        let mut seams: Vec<_> = (0..epochs.words)
-            .into_par_iter()
-            .flat_map_iter(|first| epochs.seams(&free, first).into_iter().filter_map(|seam| rank((seam, 0.0))))
-            .collect();
+        let free = (0..counts.len() as u32).filter(|&end| counts[end as usize] > 1 && is_free(end));
+        let free: [Vec<u32>; 2] = free.partition(|end| kind(end / 2)).into();
+        let near = |first| free.iter().flat_map(move |ends| epochs.seams(ends, first));
+        let near = (0..epochs.words).into_par_iter().flat_map_iter(near);
+        let mut seams: Vec<_> = near.filter_map(|seam| rank((seam, 0.0))).collect();
         seams.par_extend(std::mem::take(&mut branches).into_par_iter().filter_map(rank));
         seams.par_sort_unstable();
-        for (_, before, after) in seams {
+        for (_, before, after, gain) in seams {
             let (end, start) = (chains.item(before), chains.item(after));
             let (first, second) = (chains.chain(end.chain), chains.chain(start.chain));
             if end.next == NONE
@@ -109,11 +137,12 @@ pub fn join_lines(chains: &mut Chains, all: &Pieces, epochs: &Epochs, mut branch
                 && end.chain != start.chain
                 && first.size + second.size <= MAX_CHAIN_SIZE
             {
-                let longer = if first.length < second.length { start.chain } else { end.chain };
-                chains.join(&Join::append(end.chain, start.chain), longer);
+                chains.link(before, after);
+                chosen.push(Seam { before, after, gain: f32::from_bits(gain).into() });
             }
         }
     }
+    chosen
 }
 
 /// What the seams between pieces gain, going by the branches between them.

@@ -6,12 +6,14 @@
 mod blocks;
 mod chains;
 mod cloning;
+mod cohorts;
 pub mod cost;
 mod draft;
 mod forecast;
 mod function;
 mod greedy;
 mod lines;
+mod lots;
 mod margin;
 mod options;
 mod pages;
@@ -24,6 +26,7 @@ mod price;
 mod rehearsal;
 mod result;
 mod score;
+mod steady;
 mod unseen;
 
 pub use blocks::order_blocks;
@@ -57,7 +60,8 @@ impl Layout {
             let old = graphs().zip(previous).map(|((graph, rules), previous)| previous.shape(graph, rules, &model));
             margin::give_way(&profile.graphs, &mut shapes, old.collect(), PREVIOUS_MARGIN, &model);
         }
-        let (clusters, mut order) = gather(&shapes, &placement::place(profile, &shapes, previous, options, &model));
+        let (clusters, mut order) =
+            gather(&shapes, &placement::place(profile, &shapes, &rules, previous, options, &model));
 
         let mut stats = Stats {
             hot_functions: shapes.len(),

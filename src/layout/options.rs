@@ -54,7 +54,7 @@ impl Default for Options {
     }
 }
 
-/// What the toolchain allows for one function.
+/// What the toolchain allows for one function, and what stands for its name.
 #[derive(Clone, Copy, Debug)]
 pub struct Rules {
     /// Whether the compiler can be told a block order for it alone.
@@ -65,6 +65,8 @@ pub struct Rules {
     pub may_cut: bool,
     /// Whether its paths may be cloned.
     pub may_clone: bool,
+    /// A hash of its name that a rebuild does not change. The lots for what the counts leave open are drawn from it.
+    pub key: u64,
 }
 
 impl Rules {

@@ -7,12 +7,12 @@
 use rustc_hash::FxHashMap;
 
 use super::chains::{Chains, Join};
-use super::cost::Model;
+use super::cost::{Model, TLB_REACH};
 use super::greedy::{Link, Objective, join_chains};
 use super::pieces::{Crossing, Spot};
 
-/// Half of what a TLB of 64 pages reaches.
-const MAX_CHAIN_SIZE: i64 = 128 << 10;
+/// The most bytes joined here.
+const MAX_CHAIN_SIZE: i64 = TLB_REACH as i64 / 2;
 /// The most by which the mean heat of two chains may differ.
 const MAX_HEAT_GAP: f64 = 0.1;
 /// The distance at which a branch gains half as much as one to the very next byte.

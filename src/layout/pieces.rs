@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::chains::Chains;
 use super::cost::Model;
 use super::draft::COLD;
 use super::function::Shape;
@@ -21,6 +22,13 @@ pub struct Piece {
     pub weight: f64,
     /// How often its first bytes run, and its last.
     pub end_counts: [f64; 2],
+}
+
+impl Piece {
+    /// Whether it starts with its function's entry.
+    pub fn is_entry(&self) -> bool {
+        self.stretch.start == 0
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -84,6 +92,11 @@ impl Pieces {
             }
         }
         all
+    }
+
+    /// A chain for each piece.
+    pub fn chains(&self) -> Chains {
+        Chains::new(self.pieces.iter().map(|piece| (piece.size, piece.weight)))
     }
 
     /// The blocks at the start of each piece and at its end, in turn.

@@ -34,6 +34,7 @@ mod several_binaries;
 mod show;
 mod show_sites;
 mod spe;
+mod stable_layout;
 mod stale;
 mod support;
 mod text_formats;

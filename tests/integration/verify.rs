@@ -171,6 +171,8 @@ fn a_dialect_too_new_and_units_without_debug_info() {
 #[test]
 fn a_symbol_order_that_was_not_given() {
     let program = laid_out(Program::new("branchy.c"));
+    // So small a program may be laid out in the order of its source.
+    program.run("tac app.order >backwards; mv backwards app.order");
     program.compile("relinked", CLUSTERS);
     assert_caught(&program, VERIFY, &["not in order. Link it again"]);
     program.compile("relinked", &format!("{CLUSTERS} -fuse-ld=bfd"));
