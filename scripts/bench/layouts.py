@@ -73,12 +73,12 @@ class Contest:
             builds[BOLT] = [self.bolted(sampling) for sampling in self.samplings]
         return builds
 
-    def ours(self, sampling: Sampling) -> tuple[Build, dict[str, Any]]:
+    def ours(self, sampling: Sampling, input_name: str = "train", *more: str | Path) -> tuple[Build, dict[str, Any]]:
         """The relinked binary, and what the summary says of its pair of files."""
         with self.workload.runner.draft() as draft:
             layout, stats = Layout.named(draft), draft / "stats.json"
-            command = self.tools.layout_command(self.workload.baseline, self.workload.recording(sampling), layout)
-            run(*command, "--stats", stats)
+            recording = self.workload.recording(sampling, input_name)
+            run(*self.tools.layout_command(self.workload.baseline, recording, layout), "--stats", stats, *more)
             summary = json.loads(stats.read_text())["outputs"][0]
             advised = [] if self.tools.peer_flags else summary["flags"]["compile"]
             # Every relink has the flags for sections already.

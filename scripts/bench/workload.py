@@ -66,9 +66,10 @@ class Workload:
     def wrapper(self, input_name: str) -> Command:
         return [WORKLOAD, "run", self.name, input_name]
 
-    def recording(self, sampling: Sampling) -> Path:
-        """A recording of the `train` input. It has a plain name, to be of use by hand too."""
+    def recording(self, sampling: Sampling, input_name: str = "train") -> Path:
+        """A recording of one of the inputs. It has a plain name, to be of use by hand too."""
         suffix = "" if sampling == Sampling() else f"-{sampling.period}-{sampling.seed}"
+        suffix += "" if input_name == "train" else f"-{input_name}"
         path = self.folder / f"perf{suffix}.data"
         stamp = path.with_suffix(".baseline")
         if not (path.exists() and stamp.exists() and stamp.read_text() == self.identity):
@@ -76,7 +77,8 @@ class Workload:
             progress(f"making {path}")
             self.folder.mkdir(exist_ok=True)
             with self.runner.draft() as draft:
-                run(*self.wrapper("train"), self.runner.tracer, "--perf-data", draft / path.name, *map(str, settings))
+                output: Command = ["--perf-data", draft / path.name]
+                run(*self.wrapper(input_name), self.runner.tracer, *output, *map(str, settings))
                 os.chown(draft / path.name, os.getuid(), os.getgid())  # perf refuses a file of postgres's user
                 (draft / path.name).rename(path)
             stamp.write_text(self.identity)
