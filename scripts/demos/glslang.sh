@@ -2,8 +2,9 @@
 # shaders, and then a dozen others.
 source_package=glslang
 packages=(cmake ninja-build)
+binary=build/StandAlone/glslangValidator
 arguments=(
-  --binary build/StandAlone/glslangValidator --build "ninja -C build -j$(nproc)"
+  --build "ninja -C build -j$(nproc)"
   --train './compile train' --test './compile test'
 )
 

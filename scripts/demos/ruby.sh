@@ -1,8 +1,9 @@
 # Ruby 3.1, by Autoconf and Make, as it documents one part of its own library, and then another.
 source_package=ruby3.1
 packages=(libyaml-dev zlib1g-dev)
+binary=build/ruby
 arguments=(
-  --binary build/ruby --build "make -C build -j$(nproc)"
+  --build "make -C build -j$(nproc)"
   --train './document net rubygems/commands reline optparse.rb fileutils.rb'
   --test './document csv logger uri set.rb'
 )

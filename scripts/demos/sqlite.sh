@@ -1,8 +1,9 @@
 # SQLite's shell, by Autotools and libtool, on order-entry transactions.
 source_package=sqlite3
 packages=(tcl)
+binary=build/sqlite3
 arguments=(
-  --binary build/sqlite3 --build 'make -C build sqlite3'
+  --build 'make -C build sqlite3'
   --train 'build/sqlite3 <train.sql' --test 'build/sqlite3 <test.sql'
 )
 

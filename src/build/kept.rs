@@ -50,12 +50,13 @@ impl Kept {
                 format!("cannot read {}; make it with --train, or name its folder with --layout-dir", path.display())
             })
         };
-        let (clusters, order) = (read(CLUSTERS)?, read(ORDER)?);
+        let (clusters, order) = (trimmed(&read(CLUSTERS)?), trimmed(&read(ORDER)?));
         let settings = serde_json::from_slice(&read(SETTINGS)?)
             .with_context(|| format!("{} is damaged; make it again with --train", folder.join(SETTINGS).display()))?;
         // The compiler would tell of a damaged file with a stack dump.
         ClusterFile::read(&folder.join(CLUSTERS))?;
-        OrderFile::read(&folder.join(ORDER))?;
+        let path = folder.join(ORDER);
+        ensure!(!OrderFile::read(&path)?.symbols.is_empty(), "{} is empty; make it again with --train", path.display());
         Ok(Kept { clusters, order, settings, profiles: BTreeMap::new() })
     }
 
@@ -97,4 +98,12 @@ impl Kept {
         output::write_all(&files, &[])?;
         Ok(LayoutFiles { clusters, order, pack_functions: self.settings.pack_functions })
     }
+}
+
+/// The compiler stops at some of the spaces that an editor or a checkout can leave.
+fn trimmed(text: &[u8]) -> Vec<u8> {
+    text.split_inclusive(|&byte| byte == b'\n')
+        .flat_map(|line| line.trim_ascii().iter().chain(b"\n"))
+        .copied()
+        .collect()
 }

@@ -208,11 +208,14 @@ fn paths_with_spaces_and_quotes() {
 fn a_later_build_applies_the_kept_files_alone() {
     let project = Project::new();
     project.optimize(&format!("{MAKE} {TRAIN}"));
-    project.run("mv app first && make clean");
+    project.run(r"mv app first && make clean && sed -i 's/$/  \r/; 3i\  ' hotblocks-layout/layout.*");
     let said = project.optimize("--binary app --build 'echo >>builds; make CC=clang-22' --apply");
     assert_has(&said, &["optimised app, with the layout in hotblocks-layout"]);
     assert_eq!(project.text("builds"), "\n");
     assert_eq!(project.read("app"), project.read("first"));
+
+    project.write("hotblocks-layout/layout.order", "");
+    assert_has(&project.refused(&format!("{MAKE} --apply")), &["layout.order is empty"]);
 }
 
 #[test]
