@@ -1,6 +1,6 @@
 //! Recordings from production, in place of training.
 
-use super::{MAKE, Project};
+use super::{MAKE, Project, TRAIN};
 use crate::support::assert_has;
 
 const WITH_MAP: &str = "make CC='clang-22 -fbasic-block-address-map' CFLAGS=-O2";
@@ -14,6 +14,18 @@ fn of_the_binary_that_the_build_replaces() {
     assert_has(&project.optimize(&format!("{MAKE} --recording perf.data")), &["% of app exactly"]);
     project.assert_laid_out("app");
     assert!(project.symbols("app").contains(&"churn.cold".into()));
+}
+
+#[test]
+fn of_an_earlier_result() {
+    let project = Project::new();
+    project.optimize(&format!("{MAKE} {TRAIN}"));
+    project.run("hotblocks record --density 3 ./app 2000000");
+    let said = project.optimize(&format!("{MAKE} --recording perf.data"));
+    let forecast =
+        said.lines().find_map(|line| line.strip_prefix("forecast: ")?.split('%').next()?.parse::<f64>().ok());
+    assert!(forecast > Some(25.0), "{said}");
+    project.assert_laid_out("app");
 }
 
 #[test]
