@@ -55,6 +55,7 @@ impl Epochs {
     }
 
     /// In how many epochs both ends ran.
+    #[inline]
     pub fn shared(&self, one: u32, other: u32) -> u32 {
         self.of(one).iter().zip(self.of(other)).map(|(one, other)| (one & other).count_ones()).sum()
     }

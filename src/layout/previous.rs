@@ -50,8 +50,12 @@ impl Previous<'_> {
         let pieces = starts.zip(self.clusters).map(|(start, cluster)| start..start + cluster.len()).collect();
         let is_whole = self.clusters.len() == 1 && draft.cold().next().is_none();
         let is_sound = unlisted.is_empty() && !self.clusters.iter().any(Vec::is_empty);
-        (is_sound && (is_whole || rules.may_split && is_safely_split(graph, &draft)))
-            .then(|| Shape { is_previous: true, ..Shape::new(graph, draft, order, pieces) })
+        if !is_sound || !(is_whole || rules.may_split && is_safely_split(graph, &draft)) {
+            return None;
+        }
+        let shape = Shape::new(graph, draft, order, pieces);
+        let is_untouched = is_whole && shape.order == shape.draft.positions;
+        Some(Shape { is_previous: true, saved: shape.saved.filter(|_| !is_untouched), ..shape })
     }
 
     /// For each piece of `shape`, the place of the cluster that its first block was in.

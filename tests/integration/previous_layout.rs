@@ -90,6 +90,17 @@ fn a_function_is_found_under_another_unstable_suffix() {
     assert_eq!(program.layout(&format!("app {PREVIOUS}")), expected);
 }
 
+#[test]
+fn a_kept_function_that_is_only_moved_still_counts_as_untouched() {
+    let program = Program::new("branchy.c");
+    program.record();
+    set_previous(&program, &program.layout("app --stats stats.json"));
+    let untouched = stat(&program, "untouched_functions");
+    program.layout(&format!("app {PREVIOUS} --stats stats.json"));
+    assert!(untouched > 0.0 && stat(&program, "untouched_functions") >= untouched);
+    assert_eq!(stat(&program, "kept_functions"), stat(&program, "hot_functions"));
+}
+
 /// Drops, repeats and swaps lines, and changes ids, while keeping each function's blocks distinct.
 fn damage(clusters: &str, rng: &mut Rng) -> String {
     let mut text = String::from("v1\n");
