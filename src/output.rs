@@ -60,6 +60,18 @@ impl Draft {
 
 /// Writes several files, and replaces none until all are written. No output may be an input, or another output.
 pub fn write_all(files: &[(PathBuf, Vec<u8>)], inputs: &[PathBuf]) -> Result<()> {
+    draft_all(files, inputs)?.into_iter().try_for_each(Draft::commit)
+}
+
+/// The same for files that cannot be made again: even a loss of power leaves the old contents or the new.
+pub fn write_all_durably(files: &[(PathBuf, Vec<u8>)], inputs: &[PathBuf]) -> Result<()> {
+    draft_all(files, inputs)?.into_iter().try_for_each(|mut draft| {
+        draft.file().sync_all().with_context(|| format!("cannot write {}", draft.path.display()))?;
+        draft.commit()
+    })
+}
+
+fn draft_all(files: &[(PathBuf, Vec<u8>)], inputs: &[PathBuf]) -> Result<Vec<Draft>> {
     let mut taken: Vec<PathBuf> = inputs.iter().map(|input| resolve(input)).collect();
     let mut drafts = Vec::new();
     for (path, contents) in files {
@@ -77,7 +89,7 @@ pub fn write_all(files: &[(PathBuf, Vec<u8>)], inputs: &[PathBuf]) -> Result<()>
     }
     // A stream can still fail, as a rename hardly can.
     drafts.sort_by_key(|draft| !draft.is_stream);
-    drafts.into_iter().try_for_each(Draft::commit)
+    Ok(drafts)
 }
 
 /// Whether two paths lead to one file, which need not exist yet.

@@ -57,7 +57,7 @@ impl Architecture {
     /// Decodes `code`, which starts at `start`.
     pub fn instructions(self, code: &[u8], start: LinkAddress) -> Instructions<'_> {
         let x86 = (self == Architecture::X86_64).then(|| Decoder::with_ip(64, code, start.0, DecoderOptions::NONE));
-        Instructions { x86, code, start, address: start }
+        Instructions { x86, code, start, address: start, pages: 0 }
     }
 }
 
@@ -74,6 +74,8 @@ pub struct Instructions<'a> {
     code: &'a [u8],
     start: LinkAddress,
     address: LinkAddress,
+    /// For fingerprints on aarch64: the registers that hold the address of a page.
+    pages: u32,
 }
 
 impl Instructions<'_> {
@@ -99,14 +101,17 @@ impl Instructions<'_> {
     /// The next instruction, and what it adds to a fingerprint.
     #[inline]
     pub(super) fn next_with_essence(&mut self) -> Option<(Instruction, Essence)> {
-        self.next_with(Essence::of_x86, Essence::of_aarch64)
+        let mut pages = self.pages;
+        let next = self.next_with(Essence::of_x86, |word| Essence::of_aarch64(word, &mut pages));
+        self.pages = pages;
+        next
     }
 
     #[inline(always)]
     fn next_with<T>(
         &mut self,
         x86: impl Fn(&iced_x86::Instruction) -> T,
-        aarch64: impl Fn(u32) -> T,
+        aarch64: impl FnOnce(u32) -> T,
     ) -> Option<(Instruction, T)> {
         let rest = self.code.get(self.offset()..).filter(|rest| !rest.is_empty())?;
         let ((size, flow), opens_frame, more) = match &mut self.x86 {

@@ -97,8 +97,16 @@ impl Essence {
         Essence { exact: Some(exact), features: own | constants }
     }
 
-    pub(super) fn of_aarch64(word: u32) -> Essence {
+    /// `pages` has a bit for each register that an ADRP has set. What is added to one is part of an address.
+    pub(super) fn of_aarch64(word: u32, pages: &mut u32) -> Essence {
         const NOP: u32 = 0xd503_201f;
+        let (destination, base, offset) = (word & 31, word >> 5 & 31, word >> 10 & 0xfff);
+        let (is_address, is_access) = (*pages >> base & 1 != 0, word & 0x0a00_0000 == 0x0800_0000);
+        let has_offset = word & 0x3b00_0000 == 0x3900_0000;
+        if word & 0x1c00_0000 == 0x1000_0000 || word & 0x0e00_0000 == 0x0a00_0000 || (has_offset && word >> 22 & 3 != 0)
+        {
+            *pages = *pages & !(1 << destination) | u32::from(word & 0x9f00_0000 == 0x9000_0000) << destination;
+        }
         let (exact, value) = match word >> 24 {
             _ if word == NOP => return Essence::default(),
             0x14..=0x17 => return Essence::default(),                  // B
@@ -107,16 +115,18 @@ impl Essence {
             0x34..=0x37 | 0xb4..=0xb7 => return Essence::only((word & 0xfe00_0000).into()), // CBZ, TBZ, and opposites
             _ if word & 0x1f00_0000 == 0x1000_0000 => return Essence::only(0x10), // ADR, ADRP
             _ if word & 0x3b00_0000 == 0x1800_0000 => return Essence::only(0x18), // LDR literal
-            // The immediate of an ADD, a load or a store may be the low bits of an address.
-            _ if word & 0x7f80_0000 == 0x1100_0000 || word & 0x3b00_0000 == 0x3900_0000 => (word & !0x3f_fc00, None),
+            // For a near address, lld turns ADRP and ADD into NOP and ADR.
+            0x91 if is_address => return Essence::default(),
+            _ if has_offset && is_address => (word & !0x3f_fc00, None),
             _ if word & 0x1f80_0000 == 0x1280_0000 => (word, Some(word >> 5 & 0xffff)), // MOVZ, MOVN, MOVK
-            _ if word & 0x1c00_0000 == 0x1000_0000 => (word, Some(word >> 10 & 0xfff)), // other immediates
+            _ if has_offset || word & 0x1c00_0000 == 0x1000_0000 => (word, Some(offset)), // other immediates
             _ => (word, None),
         };
-        let is_frame = word & 0x0a00_03e0 == 0x0800_03e0;
-        let is_copy = is_frame || word & 0x7fe0_ffe0 == 0x2a00_03e0;
-        let own = if is_copy { 0 } else { operation((word >> 23).into()) };
-        Essence { exact: Some(exact.into()), features: own | value.map_or(0, |value| constant(value.into())) }
+        let is_frame = matches!(base, 29 | 31) && (is_access || word & 0xbf80_0000 == 0x9100_0000);
+        let is_copy = word & 0x7fe0_ffe0 == 0x2a00_03e0;
+        let own = operation((word >> if is_access { 22 } else { 23 }).into());
+        let features = if is_frame || is_copy { 0 } else { own | value.map_or(0, |value| constant(value.into())) };
+        Essence { exact: Some(exact.into()), features }
     }
 
     fn only(kind: u64) -> Essence {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::inputs::share;
 use crate::job::Merge;
@@ -18,7 +18,7 @@ pub struct Arguments {
     #[arg(long, short, value_name = "FILE")]
     output: PathBuf,
     /// What to multiply each profile by: one number for each, in their order
-    #[arg(long = "weight", value_name = "W", num_args = 1.., value_delimiter = ',')]
+    #[arg(long = "weight", value_name = "W", num_args = 1.., value_delimiter = ',', value_parser = weight)]
     weights: Vec<f64>,
     /// What to divide the first profile by, so that a rolling profile forgets
     #[arg(long, value_name = "RATE")]
@@ -33,4 +33,8 @@ pub struct Arguments {
 
 pub fn run(Arguments { profiles, output, weights, decay, min_match, quiet }: Arguments) -> Result<ExitCode> {
     super::save::write(Merge { profiles, weights, decay, min_match }.run()?, output, &[], quiet)
+}
+
+fn weight(text: &str) -> Result<f64> {
+    text.trim().parse().ok().context("it is no number; put --weight after the profiles")
 }

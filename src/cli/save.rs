@@ -53,7 +53,7 @@ pub fn write(
         path.display(),
         HumanBytes(bytes.len() as u64)
     );
-    output::write_all(&[(path, bytes)], kept)?;
+    output::write_all_durably(&[(path, bytes)], kept)?;
     if !is_quiet {
         super::say(&text);
     }

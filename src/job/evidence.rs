@@ -49,11 +49,14 @@ impl Job {
             matches: vec![Vec::new(); count],
             samples: Samples::new(count),
         };
-        let (mut least_fit, mut first_recording) = (LEAST_FIT_BY_ID, None);
+        let (mut least_fit, mut first_recording, mut fullness) = (LEAST_FIT_BY_ID, None, 0.0);
         for path in &self.recordings {
             let source = Source::open(path)?;
             if source.format == Format::Saved {
-                self.add_saved(&mut evidence, path, &read_saved(&source)?, binaries)?;
+                let saved = read_saved(&source)?;
+                fullness += saved.fullness();
+                ensure!(fullness <= 1.0, "{}: {}", source.name, profile::TOO_MUCH);
+                self.add_saved(&mut evidence, path, &saved, binaries)?;
                 continue;
             }
             let recording = Recording::read_from(&source, &targets, &|done, total| progress(path, done, total))?;

@@ -27,7 +27,7 @@ impl Job {
         ensure!(binaries.len() == 1, "a saved profile is of one binary; save each by itself");
         let Evidence { mut sampled, mut matches, samples } = self.read(&binaries, progress)?;
         check_sampled(&binaries[0], &sampled[0], &samples)?;
-        let profile = Saved::new(&binaries[0], sampled.remove(0), samples.totals());
+        let profile = Saved::new(&binaries[0], sampled.remove(0), samples.stats())?;
         Ok(Saving { profile, matches: matches.remove(0), cut_short: samples.cut_short })
     }
 }
@@ -65,10 +65,12 @@ impl Merge {
         for (index, path) in self.profiles.iter().enumerate().rev().skip(1) {
             let mut add = |other: Saved| {
                 if other.build != sum.build {
-                    // One of the two may have run only a little of the program.
+                    // The later one may have run only a little of the program, and that is no sign of another.
                     let matched = other.matched_onto(&sum);
                     let check = |matched| check_match(matched, self.min_match, last);
-                    check(matched).or_else(|error| check(sum.matched_onto(&other)).map_err(|_| error))?;
+                    let is_related = || sum.hot_functions() > 0 && check(sum.matched_onto(&other)).is_ok();
+                    check(matched)
+                        .or_else(|error| (self.min_match.is_none() && is_related()).then_some(()).ok_or(error))?;
                     matches.insert(0, ProfileMatch { profile: path.clone(), is_stale: true, matched });
                 }
                 sum.merge(other)

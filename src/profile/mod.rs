@@ -17,6 +17,7 @@ mod stats;
 pub use graph::{Cloning, Edge, EdgeKind, Graph, Node, Run, Site, Transfer, TransferKind};
 use rayon::prelude::*;
 pub use sampled::{Balance, Branch, Sampled, Seen, SiteKind, Tally, Target};
+pub(crate) use saved::TOO_MUCH;
 pub use saved::{FormatError, Saved, Scale, VERSION};
 pub use stale::Matched;
 pub use stats::{BranchDrop, Stats};

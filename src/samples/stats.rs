@@ -51,6 +51,15 @@ pub struct Stats {
 }
 
 impl Stats {
+    /// Plain samples are of no use beside branches.
+    pub(crate) fn prefer_branches(&mut self) {
+        if self.plain < self.used {
+            self.used -= self.plain;
+            self.independent = self.independent.saturating_sub(self.plain);
+            self.dropped.add(SampleDrop::NoBranch, std::mem::take(&mut self.plain));
+        }
+    }
+
     pub(crate) fn add(&mut self, other: &Stats) {
         self.used = self.used.saturating_add(other.used);
         self.independent = self.independent.saturating_add(other.independent);

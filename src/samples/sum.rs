@@ -73,19 +73,10 @@ impl Samples {
         self.stats.add(totals);
     }
 
-    /// The totals, with the plain samples still among those used, so that they add up with others.
-    pub fn totals(&self) -> Stats {
-        self.stats.clone()
-    }
-
-    /// What was used. Plain samples are of no use beside branches.
+    /// What was used.
     pub fn stats(&self) -> Stats {
         let mut stats = self.stats.clone();
-        if stats.plain < stats.used {
-            stats.used -= stats.plain;
-            stats.independent = stats.independent.saturating_sub(stats.plain);
-            stats.dropped.add(SampleDrop::NoBranch, std::mem::take(&mut stats.plain));
-        }
+        stats.prefer_branches();
         stats
     }
 

@@ -85,11 +85,14 @@ fn a_rolling_profile_forgets() {
 fn plain_samples_give_way_to_branches_in_any_order() {
     let example = Example::new();
     let entry = example.binary("wordcount").entry(example.function("wordcount", "main")).0;
-    example.write("points.txt", format!("S {entry:x} 5\n"));
+    let unmapped = example.binary("wordcount").segments()[0].address.0;
+    example.write("points.txt", format!("S {entry:x} 5\nS {unmapped:x} 2\n"));
     example.run_cleanly("hotblocks save -q wordcount points.txt -o points; hotblocks save -q wordcount -o branches");
-    for order in ["points branches", "branches points"] {
+    example.run_cleanly("hotblocks save -q wordcount points.txt perf.data -o whole");
+    for order in ["points branches", "branches points", "points branches --weight 100 1"] {
         example.run_cleanly(&format!("hotblocks merge -q {order} -o sum"));
         assert_eq!(example.layout("wordcount sum"), example.layout("wordcount"));
+        assert!(example.read("sum") == example.read("whole"), "{order}");
     }
 }
 
@@ -110,6 +113,9 @@ fn mistakes_leave_the_output_alone() {
     ] {
         assert_has(&example.expect(1, &format!("hotblocks merge {arguments} -o a")).stderr, &[cause]);
     }
+    example.run_cleanly("hotblocks merge -q a --weight 1e12 -o big");
+    example.assert_refused("wordcount big --min-samples 17", &["16 samples"]);
+    assert_has(&example.expect(1, "hotblocks save wordcount $(yes big | head -99) -o a").stderr, &["over 2^54"]);
     // The kernel ends the process in the middle of its write.
     example.run("! (ulimit -f 0; hotblocks merge a a -o a)");
     assert_eq!(example.read("a"), before);

@@ -67,6 +67,36 @@ fn it_holds_no_address() {
 }
 
 #[test]
+fn aarch64_fingerprints_see_fields_and_stores_but_no_addresses_or_frames() {
+    let source = "struct S { long a, b, c, d; } s = {1}; char first[PAD] = {1}, last[9]; void (*volatile use)(void *);
+        #define APART __attribute__((weak))
+        APART char *place(void) { return last + 3; }
+        APART long global(void) { return s.c; }
+        APART long one(struct S *s) { return s->b + 1; }
+        APART long other(struct S *s) { return s->d + 77; }
+        APART long load(volatile long *p) { return *p; }
+        APART void store(volatile long *p, long v) { *p = v; }
+        APART void frame(void) { char room[FRAME]; use(room); use(room); }
+        APART void keep(void *p) { __asm__ volatile(\"\" :: \"r\"(p)); }
+        int main(void) { use = keep; keep(first); frame(); store(&s.a, 1); keep(place() + global() + one(&s) + other(&s) + load(&s.a)); }";
+    let program = Program::from_text("app.c", source).toolchain(Toolchain::aarch64(22));
+    let [small, large] = ["-DPAD=8 -DFRAME=64", "-DPAD=3000008 -DFRAME=128"].map(|flags| {
+        program.compile("app", &format!("-fbasic-block-address-map {flags}"));
+        program.trace("--counts exact.txt", "app");
+        program.run_cleanly("hotblocks save -q app exact.txt && hotblocks inspect --text app.profile")
+    });
+    let code = |text: &str, name: &str| {
+        let own = text.split(&format!("\nfunction \"{name}\"")).nth(1).unwrap().split(" code ").nth(1).unwrap();
+        [own[..4].to_owned(), own[5..13].to_owned()]
+    };
+    ["place", "global"].iter().for_each(|name| assert_eq!(code(&small, name), code(&large, name), "{name}"));
+    assert_eq!(code(&small, "frame")[1], code(&large, "frame")[1]);
+    for (one, other) in [("one", "other"), ("load", "store")] {
+        assert!(code(&small, one).iter().zip(code(&small, other)).all(|(left, right)| *left != right), "{one}");
+    }
+}
+
+#[test]
 fn the_text_form_lists_targets_by_name_in_falling_order_with_mispredictions() {
     let program = Program::new("branchy.c");
     program.record();
@@ -91,9 +121,9 @@ fn the_text_form_lists_targets_by_name_in_falling_order_with_mispredictions() {
 #[test]
 fn a_sample_of_each_format_version_opens_whole() {
     let folder = Folder::new();
-    for version in 1..=VERSION {
-        let sample = repository(&format!("testdata/profiles/version-{version}"));
-        let [binary, profile, text] = ["app", "app.profile", "app.txt"].map(|name| sample.join(name));
+    for (version, architecture) in (1..=VERSION).flat_map(|version| [(version, "x86_64"), (version, "aarch64")]) {
+        let sample = repository(&format!("testdata/profiles/version-{version}/{architecture}"));
+        let [binary, profile, text] = ["", "profile", "txt"].map(|extension| sample.with_extension(extension));
         let printed = folder.run_cleanly(&format!("hotblocks inspect --text '{}'", profile.display()));
         assert_eq!(printed, std::fs::read_to_string(text).unwrap());
         // Today's fingerprints must still be those that it holds.
@@ -112,7 +142,7 @@ fn damage_is_refused_with_its_cause() {
     let as_text: Vec<u8> = good.iter().copied().filter(|&byte| byte != b'\r').collect();
     for (bytes, cause) in [
         (good[..good.len() - 1].to_vec(), "cut short"),
-        (good[..12].to_vec(), "cut short"),
+        (good[..5].to_vec(), "cut short"),
         (changed(good.len() / 2, !good[good.len() / 2]), "checksum"),
         ([&good[..], b"\n"].concat(), "altered"),
         (changed(8, 2), "format version 2, and the newest known is 1; upgrade"),
@@ -129,7 +159,7 @@ fn damage_is_refused_with_its_cause() {
     assert_eq!(example.read("wordcount.profile"), good);
     for at in 0..good.len() {
         assert!(Saved::from_bytes(&changed(at, good[at] ^ 1 << (at % 8))).is_err());
-        assert!(matches!(Saved::from_bytes(&good[..at]), Err(FormatError::Truncated | FormatError::Foreign)));
+        assert_eq!(Saved::from_bytes(&good[..at]), Err(FormatError::Truncated));
     }
 }
 

@@ -170,6 +170,59 @@ fn profiles_of_two_builds_merge_onto_the_last() {
 }
 
 #[test]
+fn the_code_of_the_build_itself_wins_in_any_order_of_merging() {
+    let program = maze(2, 40, 200);
+    age(&program, "maze.c", edited);
+    program.trace("--perf-data few.data --period 30011", "app");
+    program.record();
+    program.run_cleanly("hotblocks save -q app few.data -o few; hotblocks save -q app -o all");
+    program.run_cleanly("hotblocks merge -q old.profile few -o rolling");
+    program.run_cleanly("hotblocks merge -q rolling all -o one; hotblocks merge -q all rolling -o old.profile");
+    assert_eq!(matched(&program), [1.0, 0.0, 0.0]);
+    assert!(program.read("one") == program.read("old.profile"));
+}
+
+/// Two files, each with a static `run` that is called through a pointer, and `main`, which calls the one that it is told.
+fn namesakes(bodies: [&str; 2]) -> Program {
+    let main = "extern unsigned (*runs_a)(unsigned), (*runs_b)(unsigned); volatile unsigned sink;
+        int main(int count, char **words) { for (int i = 0; i < 9000; i++) sink += (count > 1 ? runs_b : runs_a)(i); }";
+    let program = Program::from_text("main.c", main);
+    for (name, body) in ["a", "b"].into_iter().zip(bodies) {
+        let text = format!(
+            "extern volatile unsigned sink; __attribute__((noinline)) unsigned work_{name}(unsigned x) {{ return sink += x; }}
+            static unsigned run(unsigned x) {{ {body} return work_{name}(x) + 1; }} unsigned (*runs_{name})(unsigned) = run;"
+        );
+        program.write(&format!("{name}.c"), text);
+    }
+    program
+}
+
+#[test]
+fn twins_are_told_apart_by_their_callees_when_the_link_order_changes() {
+    let program = namesakes(["", ""]);
+    program.compile("app", "-fbasic-block-address-map a.c b.c");
+    program.trace("--perf-data perf.data --period 211", "app");
+    program.run_cleanly("hotblocks save -q app -o old.profile");
+    program.compile("app", "-fbasic-block-address-map b.c a.c");
+    let text = carried(&program);
+    assert!(text.contains("function \"run\" twin 1") && !text.contains("work_b"), "{text}");
+}
+
+#[test]
+fn a_merge_does_not_take_one_namesake_for_another() {
+    for flags in ["", "-funique-internal-linkage-names"] {
+        let program = namesakes(["if (x % 3) sink ^= 9;", "while (x > 8000) x -= sink % 5 + 700;"]);
+        for (name, arguments) in [("old", ""), ("app", "b")] {
+            program.compile(name, &format!("-fbasic-block-address-map {flags} a.c b.c -Wl,--build-id=uuid"));
+            program.trace("--perf-data perf.data --period 211", &format!("{name} {arguments}"));
+            program.run_cleanly(&format!("hotblocks save -q {name}"));
+        }
+        program.run_cleanly("hotblocks merge -q old.profile app.profile -o sum --min-match 0");
+        assert_eq!(program.layout("app sum"), program.layout("app old.profile app.profile"));
+    }
+}
+
+#[test]
 fn an_unrelated_program_is_refused() {
     // Both have a main and functions of the same names.
     let (program, other) = (maze(2, 20, 200), Program::new("branchy.c"));
@@ -179,7 +232,10 @@ fn an_unrelated_program_is_refused() {
     }
     program.write("other.profile", other.read("app.profile"));
     program.assert_refused("app other.profile", &["other.profile", "another program"]);
-    assert_has(&program.expect(1, "hotblocks merge other.profile app.profile -o sum").stderr, &["another program"]);
+    for weights in ["1 1", "1 0"] {
+        let line = format!("hotblocks merge other.profile app.profile -o sum --weight {weights}");
+        assert_has(&program.expect(1, &line).stderr, &["another program"]);
+    }
 }
 
 #[test]

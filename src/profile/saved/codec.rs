@@ -23,6 +23,8 @@ impl Saved {
         for function in columns.list(&mut self.functions) {
             text(columns, &mut function.name);
             columns.number(Lengths, &mut function.twin);
+            columns.choice(Kinds, &mut function.has_namesakes, &[false, true]);
+            columns.choice(Kinds, &mut function.is_adopted, &[false, true]);
             shape(columns, &mut function.shape);
             tally(columns, &mut function.tally);
         }
@@ -38,12 +40,17 @@ impl Saved {
 
     /// Whether its counts leave room for all that is computed from them.
     pub(super) fn is_within_limit(&self) -> bool {
+        self.fullness() <= 1.0
+    }
+
+    /// The share of that limit which its counts take.
+    pub(crate) fn fullness(&self) -> f64 {
         let samples = &self.samples;
         let drops = samples.dropped.0.values().chain(samples.dropped_entries.0.values()).chain(self.dropped.0.values());
         let totals = drops.chain([&samples.used, &samples.independent, &samples.taken_branches]);
         let counts = self.functions.iter().map(|function| function.tally.total());
         // A recording's branch counts several times here: in its site, in its run, and in each block on the way.
-        counts.chain(totals.map(|&total| total.into())).sum::<u128>() <= u128::from(MAX_TOTAL) << 6
+        counts.chain(totals.map(|&total| total.into())).sum::<u128>() as f64 / (MAX_TOTAL << 6) as f64
     }
 
     fn is_valid_function(&self, Function { shape, tally, .. }: &Function) -> bool {

@@ -62,7 +62,7 @@ impl Saved {
 
     /// Reads the contents of a file.
     pub fn from_bytes(bytes: &[u8]) -> Result<Saved, FormatError> {
-        if !bytes.starts_with(SAVED_MAGIC) {
+        if !bytes.starts_with(SAVED_MAGIC) && !SAVED_MAGIC.starts_with(bytes) {
             return Err(FormatError::Foreign);
         }
         let (header, frame) = Header::ref_from_prefix(bytes).map_err(|_| FormatError::Truncated)?;

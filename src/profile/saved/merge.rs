@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use anyhow::{Result, ensure};
 
-use super::{Function, Saved};
-use crate::profile::sampled::prefer_branches;
+use super::{Function, Saved, TOO_MUCH};
+use crate::profile::sampled::{Tally, prefer_branches};
 use crate::profile::shape::Shape;
 use crate::profile::stale::{Build, Matched, Matching, Symbol};
 
@@ -28,12 +28,12 @@ impl Saved {
         }
         let scale = |count: &mut u64| *count = (*count as f64 * weight / decay * SLACK) as u64;
         let samples = &mut self.samples;
-        [&mut samples.used, &mut samples.plain, &mut samples.taken_branches].into_iter().for_each(scale);
-        // A greater weight adds no evidence that the code which was not seen is cold.
+        // A greater weight makes no more samples, nor more evidence that the code which was not seen is cold.
         if weight < decay {
-            scale(&mut samples.independent);
+            [&mut samples.used, &mut samples.independent, &mut samples.plain].into_iter().for_each(scale);
+            samples.dropped.scale(scale);
         }
-        samples.dropped.scale(scale);
+        scale(&mut samples.taken_branches);
         samples.dropped_entries.scale(scale);
         self.dropped.scale(scale);
         self.functions.iter_mut().for_each(|function| function.tally.scale(scale, weight < decay));
@@ -49,34 +49,61 @@ impl Saved {
 
     /// Adds `other`. If that is of another build, it is matched onto this one. Its functions that did not run in this
     /// one are kept as they are, until a binary is at hand to match them with.
-    pub fn merge(&mut self, other: Saved) -> Result<()> {
+    pub fn merge(&mut self, mut other: Saved) -> Result<()> {
+        if self.build == other.build && self.functions.iter().any(|function| function.is_adopted) {
+            // The other may have this build's code of such a function, and then the old counts move onto that.
+            let mut code = other.functions.clone();
+            for function in &mut code {
+                function.tally = Default::default();
+                if std::mem::take(&mut function.is_adopted) {
+                    function.shape = Default::default();
+                }
+            }
+            let own = std::mem::replace(&mut self.functions, code);
+            self.add_functions(own, false);
+            self.tidy();
+        }
+        let is_plain = |saved: &Saved| saved.samples.plain > 0;
+        if is_plain(self) != is_plain(&other) {
+            (if is_plain(self) { &mut self.dropped } else { &mut other.dropped }).0.clear();
+        }
+        self.samples.add(&other.samples);
+        self.samples.prefer_branches();
+        self.dropped.merge(&other.dropped);
+        self.add_functions(other.functions, self.build != other.build);
+        ensure!(self.is_within_limit(), TOO_MUCH);
+        Ok(())
+    }
+
+    fn add_functions(&mut self, others: Vec<Function>, is_other_build: bool) {
         let known = self.functions.len();
-        let mut matching = Matching::new(&other.functions, &*self, self.build != other.build);
+        let mut matching = Matching::new(&others, &*self, is_other_build);
         let mut fresh = known as u32..;
         matching.adopt(|| fresh.next().expect("there are fewer than 2^32 functions"));
         let homes = matching.homes();
         let carried = matching.carry();
         let mut has_grown = false;
-        for ((function, tally), home) in other.functions.into_iter().zip(carried).zip(&homes) {
+        for ((function, tally), home) in others.into_iter().zip(carried).zip(&homes) {
             let home = home.expect("each was adopted") as usize;
             if home == self.functions.len() {
-                self.functions.push(Function { name: function.name, twin: function.twin, ..Function::default() });
+                self.functions.push(Function {
+                    name: function.name,
+                    shape: Shape::default(),
+                    tally: Tally::default(),
+                    ..function
+                });
             }
             let own = &mut self.functions[home];
             if !own.has_code() && !function.shape.blocks.is_empty() {
                 own.shape = function.shape.rename(|callee| homes[callee as usize]);
-                has_grown = true;
+                (own.is_adopted, has_grown) = (function.is_adopted || is_other_build, true);
             }
             own.tally.add(tally);
         }
-        self.samples.add(&other.samples);
-        self.dropped.merge(&other.dropped);
-        ensure!(self.is_within_limit(), "the counts add up to too much; give the profiles lower weights");
         let has_shrunk = prefer_branches(self.functions.iter_mut().map(|function| &mut function.tally).collect());
         if has_grown || has_shrunk || self.functions.len() > known {
             self.tidy();
         }
-        Ok(())
     }
 }
 
@@ -86,6 +113,10 @@ impl Build for Saved {
 
     fn symbols(&self) -> Vec<Symbol<'_, u32>> {
         (0..).zip(&self.functions).map(|(function, one)| Symbol { name: &one.name, twin: one.twin, function }).collect()
+    }
+
+    fn may_hide_namesakes(&self, function: u32) -> bool {
+        self.functions[function as usize].has_namesakes
     }
 
     fn shape(&self, function: u32) -> Option<Cow<'_, Shape<u32>>> {

@@ -7,17 +7,21 @@ mod merge;
 mod resolve;
 mod text;
 
+use anyhow::{Result, ensure};
 pub use file::{FormatError, VERSION};
 pub use merge::Scale;
 use rayon::prelude::*;
 
 use super::sampled::{Sampled, Tally, Target};
 use super::shape::Shape;
-use super::stale::Build;
+use super::stale::{Build, bearers, name_key};
 use super::stats::BranchDrop;
 use crate::address::{BuildId, LinkAddress};
 use crate::binary::Binary;
 use crate::samples::{self, Dropped};
+
+/// The cause and the cure of a sum that could overflow.
+pub(crate) const TOO_MUCH: &str = "the counts add up to over 2^54; scale them down with `hotblocks merge --weight`";
 
 /// A profile that can be written, merged with others, and resolved against any build of its program.
 ///
@@ -48,6 +52,10 @@ pub(super) struct Function {
     pub name: Vec<u8>,
     /// How many functions of that name come before it in the binary.
     pub twin: u32,
+    /// Whether its build has other functions with its stable name, which may not be in the profile.
+    pub has_namesakes: bool,
+    /// Whether its code is that of an earlier build, kept by a merge since it did not run in this one.
+    pub is_adopted: bool,
     pub shape: Shape<u32>,
     pub tally: Tally<u32>,
 }
@@ -66,8 +74,9 @@ impl Function {
 
 impl Saved {
     /// Names what was `sampled` of `binary`, and fingerprints its code.
-    pub fn new(binary: &Binary, sampled: Sampled, samples: samples::Stats) -> Saved {
+    pub fn new(binary: &Binary, sampled: Sampled, samples: samples::Stats) -> Result<Saved> {
         let mut symbols = Build::symbols(binary);
+        let namesakes = bearers(symbols.iter().map(|symbol| (name_key(symbol.name), symbol.function)));
         // Of a function's aliases, the first stands for it.
         symbols.sort_by_key(|symbol| symbol.function);
         symbols.dedup_by_key(|symbol| symbol.function);
@@ -86,7 +95,9 @@ impl Saved {
         }
         let mut saved = Saved { build: binary.identity(), samples, dropped: sampled.dropped, functions };
         saved.tidy();
-        saved
+        saved.functions.iter_mut().for_each(|one| one.has_namesakes = namesakes[&name_key(&one.name)].len() > 1);
+        ensure!(saved.is_within_limit(), TOO_MUCH);
+        Ok(saved)
     }
 
     /// How many functions ran.
@@ -99,7 +110,7 @@ impl Saved {
         let mut is_kept = vec![false; self.functions.len()];
         for (index, function) in self.functions.iter_mut().enumerate() {
             if function.tally.is_empty() {
-                (function.shape, function.tally) = Default::default();
+                (function.shape, function.tally, function.is_adopted) = Default::default();
             }
             is_kept[index] |= function.has_code();
             function.targets().for_each(|target| is_kept[target as usize] = true);
@@ -114,11 +125,10 @@ impl Saved {
             Target::Inside(function, _) if !has_code[function as usize] => Target::Outside,
             _ => target.rename(rename),
         };
-        let renamed = kept.into_par_iter().map(|(_, Function { name, twin, shape, tally })| Function {
-            name,
-            twin,
-            shape: shape.rename(rename),
-            tally: tally.retarget(retarget),
+        let renamed = kept.into_par_iter().map(|(_, function)| Function {
+            shape: function.shape.rename(rename),
+            tally: function.tally.retarget(retarget),
+            ..function
         });
         self.functions = renamed.collect();
     }

@@ -17,10 +17,13 @@ use super::sketch::Sketch;
 use super::{Build, Code, Pair, Symbol};
 use crate::binary::{BlockIndex, stable_name};
 use crate::profile::saved::Function;
+use crate::profile::shape::Shape;
 
 /// How alike two bodies must be when a call or a shared name speaks for them, and when nothing does.
 const LEAST_LIKENESS: f32 = 0.15;
 const LEAST_LIKENESS_ALONE: f32 = 0.6;
+/// The same onto a profile, which lacks the functions that did not run, and so may lack the right one.
+const LEAST_LIKENESS_IN_PART: f32 = 0.9;
 /// The body of a smaller function is like too many others.
 const FEWEST_BLOCKS_ALONE: usize = 3;
 /// By how much a namesake must be more alike than the next, in each round.
@@ -33,6 +36,7 @@ const MAX_CALL_DEPTH: usize = 16;
 struct Search<'a, B: Build> {
     old: &'a [Function],
     build: &'a B,
+    may_differ: bool,
     pairs: Vec<Option<Pair<'a, B::Function>>>,
     /// By a function that ran. In a merged profile, a mere target may be the new name of one that did.
     taken: FxHashSet<B::Function>,
@@ -47,19 +51,36 @@ pub fn pair<'a, B: Build>(old: &'a [Function], build: &'a B, may_differ: bool) -
         let found = symbols.binary_search_by_key(&(&function.name[..], function.twin), |one| (one.name, one.twin));
         Some(symbols[found.ok()?].function)
     };
+    let bearing = |name: &[u8]| {
+        let rest = &symbols[symbols.partition_point(|one| one.name < name)..];
+        &rest[..rest.partition_point(|one| one.name == name)]
+    };
+    // Twins are numbered by their addresses, which a new order of linking changes.
+    let calls_same = |function: &Function, new: &Shape<B::Function>| {
+        let mut callees = function
+            .shape
+            .sites
+            .iter()
+            .zip(&new.sites)
+            .filter_map(|(old, new)| old.target.function().zip(new.target.function()));
+        callees.all(|(callee, new)| bearing(&old[callee as usize].name).iter().any(|one| one.function == new))
+    };
     let unchanged = old.par_iter().map(|function| {
         let new = twin(function)?;
         match function.has_code().then(|| build.shape(new)).flatten() {
-            Some(shape) => function.shape.is_same(&shape).then_some(Pair { new, code: Code::Same(shape) }),
+            Some(shape) => (function.shape.is_same(&shape)
+                && (bearing(&function.name).len() == 1 || calls_same(function, &shape)))
+            .then_some(Pair { new, code: Code::Same(shape) }),
             None => Some(Pair { new, code: Code::Absent }),
         }
     });
     let pairs: Vec<_> = unchanged.collect();
-    let is_open = |index: usize| pairs[index].is_none() && (may_differ || twin(&old[index]).is_some());
+    let is_open =
+        |index: usize| pairs[index].is_none() && (may_differ || old[index].is_adopted || twin(&old[index]).is_some());
     if !(0..old.len()).any(is_open) {
         return pairs;
     }
-    let keys: Vec<u64> = symbols.par_iter().map(|symbol| key(symbol.name)).collect();
+    let keys: Vec<u64> = symbols.par_iter().map(|symbol| name_key(symbol.name)).collect();
     let mut search = Search {
         old,
         build,
@@ -70,39 +91,56 @@ pub fn pair<'a, B: Build>(old: &'a [Function], build: &'a B, may_differ: bool) -
             .filter_map(|(pair, _)| Some(pair.as_ref()?.new))
             .collect(),
         pairs,
-        old_keys: old.par_iter().map(|function| key(&function.name)).collect(),
+        may_differ,
+        old_keys: old.par_iter().map(|function| name_key(&function.name)).collect(),
         new_keys: symbols.iter().zip(&keys).rev().map(|(symbol, &key)| (symbol.function, key)).collect(),
     };
-    if may_differ {
-        search.by_signs(&symbols, &keys);
-    }
+    search.by_signs(&symbols, &keys);
     // The same name is still the best guess, and a merged profile cannot hold it twice.
-    let rest = search.open().filter_map(|index| Some((index, twin(&old[index])?))).collect();
+    let rest = (0..old.len())
+        .filter(|&index| search.pairs[index].is_none())
+        .filter_map(|index| Some((index, twin(&old[index])?)))
+        .collect();
     search.settle(rest);
     search.pairs
 }
 
-fn key(name: &[u8]) -> u64 {
+/// A hash of the stable part of a name.
+pub fn name_key(name: &[u8]) -> u64 {
     xxh3_64(&stable_name(name))
 }
 
 impl<'a, B: Build> Search<'a, B> {
     fn open(&self) -> impl Iterator<Item = usize> {
-        (0..self.old.len()).filter(|&index| self.pairs[index].is_none())
+        (0..self.old.len()).filter(|&index| self.is_open(index))
+    }
+
+    fn is_open(&self, index: usize) -> bool {
+        self.pairs[index].is_none() && (self.may_differ || self.old[index].is_adopted)
     }
 
     fn by_signs(&mut self, symbols: &[Symbol<B::Function>], keys: &[u64]) {
         let whole = |name| xxh3_64(name);
         let names = symbols.iter().map(|symbol| (whole(symbol.name), symbol.function));
-        self.by_lone_names(&bearers(names), |search, index| whole(&search.old[index].name));
+        let twins: FxHashSet<_> = symbols.iter().map(|symbol| (symbol.twin, symbol.function)).collect();
+        let is_sure = |search: &Self, old: usize, new| B::IS_WHOLE || twins.contains(&(search.old[old].twin, new));
+        self.by_lone_names(&bearers(names), |search, index| whole(&search.old[index].name), is_sure);
         let namesakes = bearers(keys.iter().zip(symbols).map(|(&key, symbol)| (key, symbol.function)));
-        self.by_lone_names(&namesakes, |search, index| search.old_keys[index]);
+        self.by_lone_names(
+            &namesakes,
+            |search, index| search.old_keys[index],
+            |search, _, new| !search.build.may_hide_namesakes(new),
+        );
         self.by_callers((0..self.old.len()).collect());
 
         let mut groups: FxHashMap<u64, Vec<usize>> = FxHashMap::default();
         self.open().for_each(|index| groups.entry(self.old_keys[index]).or_default().push(index));
         let groups = groups.into_par_iter().filter_map(|(key, old)| Some((old, namesakes.get(&key)?)));
-        let mut offers: Vec<_> = groups.flat_map_iter(|(old, new)| self.offers(&old, new, LEAST_LIKENESS)).collect();
+        let mut offers: Vec<_> = groups
+            .flat_map_iter(|(old, new)| {
+                self.offers(&old, new, if B::IS_WHOLE { LEAST_LIKENESS } else { LEAST_LIKENESS_IN_PART })
+            })
+            .collect();
         // The instances of a generic function can be nearly the same. The clear cases go first, and their calls decide more.
         for lead in LEADS {
             offers.retain(|&(_, old, new)| self.pairs[old].is_none() && !self.taken.contains(&new));
@@ -120,15 +158,26 @@ impl<'a, B: Build> Search<'a, B> {
         let old: Vec<_> = old.into_iter().filter(|&index| !namesakes.contains_key(&self.old_keys[index])).collect();
         let mut all: Vec<_> = self.new_keys.keys().copied().collect();
         all.sort_unstable();
-        let found = self.take_best(self.offers(&old, &all, if B::IS_WHOLE { LEAST_LIKENESS_ALONE } else { 0.9 }));
+        let found = self.take_best(self.offers(
+            &old,
+            &all,
+            if B::IS_WHOLE { LEAST_LIKENESS_ALONE } else { LEAST_LIKENESS_IN_PART },
+        ));
         self.by_callers(found);
     }
 
     /// Pairs the functions that are the only free ones of their name on both sides.
-    fn by_lone_names(&mut self, bearers: &FxHashMap<u64, Vec<B::Function>>, key: impl Fn(&Self, usize) -> u64) {
+    fn by_lone_names(
+        &mut self,
+        bearers: &FxHashMap<u64, Vec<B::Function>>,
+        key: impl Fn(&Self, usize) -> u64,
+        is_sure: impl Fn(&Self, usize, B::Function) -> bool,
+    ) {
         let old = self::bearers(self.open().map(|index| (key(self, index), index)));
         let lone = |(key, old): (&u64, &Vec<usize>)| match (&old[..], &bearers.get(key)?[..]) {
-            (&[old], &[new]) if !self.taken.contains(&new) || !self.old[old].has_code() => Some((old, new)),
+            (&[old], &[new]) if !self.taken.contains(&new) || !self.old[old].has_code() => {
+                is_sure(self, old, new).then_some((old, new))
+            }
             _ => None,
         };
         self.settle(old.iter().filter_map(lone).collect());
@@ -167,7 +216,7 @@ impl<'a, B: Build> Search<'a, B> {
             let Some(partner) = blocks.map_or(Some(block), |blocks| blocks[block.get()]) else { continue };
             for (site, partner) in partner_sites(sites, new.sites_in(partner)) {
                 if let Some((callee, new)) = site.target.function().zip(partner.target.function())
-                    && self.pairs[callee as usize].is_none()
+                    && self.is_open(callee as usize)
                     && self.old[callee as usize].has_code()
                     && !self.taken.contains(&new)
                 {
@@ -238,7 +287,7 @@ impl<'a, B: Build> Search<'a, B> {
 }
 
 /// The functions under each key, once each.
-fn bearers<F: Ord>(all: impl Iterator<Item = (u64, F)>) -> FxHashMap<u64, Vec<F>> {
+pub fn bearers<F: Ord>(all: impl Iterator<Item = (u64, F)>) -> FxHashMap<u64, Vec<F>> {
     let mut bearers: FxHashMap<u64, Vec<F>> = FxHashMap::default();
     all.for_each(|(key, function)| bearers.entry(key).or_default().push(function));
     for functions in bearers.values_mut() {

@@ -17,6 +17,7 @@ mod sketch;
 use std::borrow::Cow;
 use std::hash::Hash;
 
+pub use functions::{bearers, name_key};
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -36,6 +37,11 @@ pub trait Build: Sync {
 
     /// By name, and then by twin.
     fn symbols(&self) -> Vec<Symbol<'_, Self::Function>>;
+
+    /// Whether there may be functions with its stable name beyond those of [`Build::symbols`].
+    fn may_hide_namesakes(&self, _function: Self::Function) -> bool {
+        false
+    }
 
     fn shape(&self, function: Self::Function) -> Option<Cow<'_, Shape<Self::Function>>>;
 }
@@ -80,7 +86,7 @@ pub struct Matching<'a, B: Build> {
 }
 
 impl<'a, B: Build> Matching<'a, B> {
-    /// Unless the build `may_differ`, names alone decide.
+    /// Unless the build `may_differ`, names alone decide for all but adopted functions.
     pub fn new(old: &'a [Function], build: &'a B, may_differ: bool) -> Self {
         Matching { old, pairs: functions::pair(old, build, may_differ) }
     }

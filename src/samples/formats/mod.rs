@@ -39,7 +39,8 @@ pub fn detect(start: &[u8]) -> Result<Format> {
             bail!("it is a compressed file; decompress it, or pipe it in as `-`")
         }
         Some([0xff, 0xfe, ..] | [0xfe, 0xff, ..]) => bail!("it is UTF-16 text; save it as UTF-8"),
-        _ if start.is_empty() => bail!("it is empty; {RECORD}"),
+        _ if start.is_empty() => bail!("it is empty; if it was copied, copy it again, or else {RECORD}"),
+        _ if SAVED_MAGIC.starts_with(start) => Format::Saved,
         _ if frequencies::is_start(start) => Format::Frequencies,
         _ if aggregated::is_start(start) => Format::PreAggregated,
         _ if script::is_start(start) => Format::PerfScript,
