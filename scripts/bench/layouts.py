@@ -75,10 +75,13 @@ class Contest:
 
     def ours(self, sampling: Sampling, input_name: str = "train", *more: str | Path) -> tuple[Build, dict[str, Any]]:
         """The relinked binary, and what the summary says of its pair of files."""
+        return self.laid_out(self.workload.baseline, self.workload.recording(sampling, input_name), *more)
+
+    def laid_out(self, binary: Path, profile: Path, *more: str | Path) -> tuple[Build, dict[str, Any]]:
+        """The same, from any build of the workload and any profile."""
         with self.workload.runner.draft() as draft:
             layout, stats = Layout.named(draft), draft / "stats.json"
-            recording = self.workload.recording(sampling, input_name)
-            run(*self.tools.layout_command(self.workload.baseline, recording, layout), "--stats", stats, *more)
+            run(*self.tools.layout_command(binary, profile, layout), "--stats", stats, *more)
             summary = json.loads(stats.read_text())["outputs"][0]
             advised = [] if self.tools.peer_flags else summary["flags"]["compile"]
             # Every relink has the flags for sections already.

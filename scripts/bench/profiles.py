@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 
 from bench.layouts import Contest
-from bench.process import run
+from bench.process import Command, run
 from bench.table import Column, print_table
-from bench.workload import Build, Layout, Workload
+from bench.workload import WORKLOAD, Build, Layout, Workload
 
 AGED = ("sqlite", "jaq")  # those that have an earlier release, NAME-old
 FLEETS = (2, 100, 1000)
@@ -34,7 +34,7 @@ def report_saving(contests: list[Contest], runs: int) -> bool:
             sizes[name] = f"{size / 1e6:.2f} MB, {size / recording.stat().st_size:.2%}"
             direct, indirect = Layout.named(draft, "direct"), Layout.named(draft, "saved")
             run(*tools.layout_command(baseline, recording, direct))
-            entrants = [
+            entrants: list[tuple[Command, int]] = [
                 ([tools.hotblocks, "save", baseline, recording, "-o", draft / "again"], 1),
                 (tools.layout_command(baseline, profile, indirect), 1),
             ]
@@ -42,7 +42,7 @@ def report_saving(contests: list[Contest], runs: int) -> bool:
             files = [(direct.clusters, indirect.clusters), (direct.order, indirect.order)]
             sound &= all(one.read_bytes() == other.read_bytes() for one, other in files)
             for fleet, column in merges.items():
-                merge = [tools.hotblocks, "merge", *[profile] * fleet, "-o", draft / "sum"]
+                merge: Command = [tools.hotblocks, "merge", *[profile] * fleet, "-o", draft / "sum"]
                 column[name] = str(workload.runner.measure(merge)[0])
     columns = {"Size, and of the recording's": sizes, "`save`": saves, "`layout` from it": layouts}
     columns |= {f"`merge` of {fleet:,}": column for fleet, column in merges.items()}
@@ -53,7 +53,7 @@ def report_saving(contests: list[Contest], runs: int) -> bool:
 
 def matched_by_clang(contest: Contest, old: Workload, profile: Path, draft: Path) -> Build:
     layout, hashed = Layout.named(draft), draft / "hashed"
-    old.link(hashed, llvm_option(old, "-emit-bb-hash"))
+    run(WORKLOAD, "link", old.name, hashed, environment={"COMPILE_FLAGS": llvm_option(old, "-emit-bb-hash")})
     run(*contest.tools.layout_command(hashed, profile, layout), "--block-hashes")
     options = ("-basic-block-section-match-infer", "-align-all-functions=1")
     return contest.workload.relink(layout, " ".join(llvm_option(old, option) for option in options))
@@ -64,7 +64,7 @@ def second_round(contest: Contest, first: Build, draft: Path) -> Build:
     settings = [f"--period={contest.samplings[0].period}", str(first.binary)]
     run(*workload.wrapper("train"), workload.runner.tracer, "--perf-data", recording, *settings)
     os.chown(recording, os.getuid(), os.getgid())
-    return contest.laid_out(first.binary, recording)
+    return contest.laid_out(first.binary, recording)[0]
 
 
 def report_age(contests: list[Contest]) -> bool:
@@ -73,13 +73,13 @@ def report_age(contests: list[Contest]) -> bool:
     sound = True
     for contest in contests:
         workload, sampling = contest.workload, contest.samplings[0]
-        baseline, fresh = workload.trace(workload.baseline), contest.ours(sampling)
+        baseline, fresh = workload.trace(workload.baseline), contest.ours(sampling)[0]
         with workload.runner.draft() as draft:
             builds = {"Second round": second_round(contest, fresh, draft)}
             if workload.name in AGED:
                 old = Workload(f"{workload.name}-old", workload.runner)
                 profile = saved(contest, old.baseline, old.recording(sampling), draft)
-                builds["Old profile"] = contest.laid_out(workload.baseline, profile)
+                builds["Old profile"] = contest.laid_out(workload.baseline, profile)[0]
                 builds["Old profile, matched by LLVM"] = matched_by_clang(contest, old, profile, draft)
         best = workload.trace(fresh.binary).counts
         for title, build in builds.items():
