@@ -72,11 +72,16 @@ pub fn write_all_durably(files: &[(PathBuf, Vec<u8>)], inputs: &[PathBuf]) -> Re
 }
 
 fn draft_all(files: &[(PathBuf, Vec<u8>)], inputs: &[PathBuf]) -> Result<Vec<Draft>> {
-    let mut taken: Vec<PathBuf> = inputs.iter().map(|input| resolve(input)).collect();
-    let mut drafts = Vec::new();
+    let inputs: Vec<PathBuf> = inputs.iter().map(|input| resolve(input)).collect();
+    let (mut taken, mut drafts) = (Vec::new(), Vec::new());
     for (path, contents) in files {
         let mut draft = Draft::new(path)?;
         if !draft.is_stream {
+            ensure!(
+                !inputs.contains(&draft.path),
+                "{} is an input; choose another name for the output",
+                path.display()
+            );
             ensure!(
                 !taken.contains(&draft.path),
                 "{} is named twice; give each output a file of its own",

@@ -50,7 +50,10 @@ impl Symbols {
                 symbols.functions.push(Symbol { address, name, is_static, is_weak: symbol.is_weak() });
             }
             // On aarch64, `$x` marks where code starts. The parts of a laid-out function have sizes, as no label has.
-            if symbol.st_type() == elf::STT_NOTYPE && symbol.st_size(LittleEndian) == 0 && !symbols.name(name).starts_with(b"$") {
+            if symbol.st_type() == elf::STT_NOTYPE
+                && symbol.st_size(LittleEndian) == 0
+                && !symbols.name(name).starts_with(b"$")
+            {
                 symbols.labels.push(address);
             }
             if address.0 >> 63 == 1

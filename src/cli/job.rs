@@ -18,14 +18,14 @@ pub struct Arguments {
     /// Another binary to lay out from the same recordings, such as a library. May repeat
     #[arg(long = "binary", value_name = "FILE", help_heading = "Binaries")]
     pub more_binaries: Vec<PathBuf>,
-    /// Write one pair of files for all the binaries, not a pair for each
+    /// Give all the binaries one layout, in one pair of files
     #[arg(long, help_heading = "Binaries")]
     pub combine: bool,
 
     /// How much time to spend
     #[arg(long, value_enum, default_value_t, help_heading = "Layout")]
     pub effort: Effort,
-    /// The cluster file of an earlier layout, to keep what is still good of it. It may be the output
+    /// The cluster file of an earlier layout, to keep what is still good of it
     #[arg(long, value_name = "FILE", help_heading = "Layout", requires = "previous_order")]
     pub previous_clusters: Option<PathBuf>,
     /// The symbol order of that layout
@@ -49,8 +49,8 @@ pub struct Arguments {
     /// Order functions by heat alone, not by which run together
     #[arg(long, help_heading = "Layout")]
     pub no_function_order: bool,
-    /// Add the counts and hashes with which clang 22 matches changed code by itself. Nothing is cloned or cut then
-    #[arg(long, help_heading = "Layout")]
+    /// Only `layout` has this option.
+    #[arg(skip)]
     pub block_hashes: bool,
     /// Write for this major version of LLVM, not for the one that built the binary
     #[arg(long, value_name = "N", help_heading = "Layout", value_parser = clap::value_parser!(u32).range(12..))]

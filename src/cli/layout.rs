@@ -23,6 +23,9 @@ pub struct Arguments {
     /// The linker of the rebuild. For bfd and gold, the order's equivalent is written too, as ORDER.bfd or ORDER.gold
     #[arg(long, value_enum, default_value_t, help_heading = "Output")]
     pub linker: Linker,
+    /// Add the counts and hashes with which clang 22 matches changed code by itself. Nothing is cloned or cut then
+    #[arg(long, help_heading = "Output")]
+    pub block_hashes: bool,
 
     #[command(flatten)]
     pub job: job::Arguments,
@@ -38,7 +41,8 @@ pub struct Arguments {
     pub quiet: bool,
 }
 
-pub fn run(arguments: Arguments) -> Result<ExitCode> {
+pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
+    arguments.job.block_hashes = arguments.block_hashes;
     ensure!(
         arguments.job.more_binaries.is_empty()
             || arguments.job.combine

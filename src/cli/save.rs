@@ -10,6 +10,7 @@ use super::progress::Bar;
 use super::{inputs, summary};
 use crate::job::Saving;
 use crate::output;
+use crate::report::counted;
 
 /// Turns recordings into a small profile that outlives its build
 #[derive(clap::Args)]
@@ -45,8 +46,7 @@ pub fn write(
 ) -> Result<ExitCode> {
     let mut text: String = cut_short.iter().map(|recording| summary::cut_short(recording)).collect();
     text.extend(matches.iter().filter(|one| one.is_stale).map(summary::matched));
-    let (samples, functions) =
-        (HumanCount(profile.samples.used), summary::counted(profile.hot_functions(), "function"));
+    let (samples, functions) = (HumanCount(profile.samples.used), counted(profile.hot_functions() as u64, "function"));
     let bytes = profile.into_bytes();
     text += &format!(
         "wrote:    {}: {samples} samples of {functions}, in {}\n",

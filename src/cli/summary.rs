@@ -12,6 +12,7 @@ use crate::build::flags::{self, Flags, LayoutFiles, quoted};
 use crate::emit::Linker;
 use crate::job::{BinaryStats, Files, Outcome, ProfileMatch, path_as_text};
 use crate::profile::BranchDrop;
+use crate::report::counted;
 use crate::samples::{self, Dropped, EntryDrop, SampleDrop};
 
 #[derive(Serialize)]
@@ -152,7 +153,7 @@ fn describe(binary: &BinaryStats, out: &mut Formatter) -> fmt::Result {
     if layout.hot_functions == 0 {
         return writeln!(out, "hot:      nothing of {}", binary.path.display());
     }
-    let (functions, bytes) = (counted(layout.hot_functions, "function"), HumanBytes(layout.hot_bytes));
+    let (functions, bytes) = (counted(layout.hot_functions as u64, "function"), HumanBytes(layout.hot_bytes));
     writeln!(
         out,
         "hot:      {functions} and {bytes} of {}; {} split off as cold",
@@ -160,14 +161,17 @@ fn describe(binary: &BinaryStats, out: &mut Formatter) -> fmt::Result {
         HumanBytes(layout.cold_bytes)
     )?;
     let clones =
-        format!(", with {} of {}", counted(layout.cloned_paths, "cloned path"), HumanBytes(layout.cloned_bytes));
+        format!(", with {} of {}", counted(layout.cloned_paths as u64, "cloned path"), HumanBytes(layout.cloned_bytes));
     let (saved, clones) = (100.0 * layout.taken_branches_saved, if layout.cloned_paths > 0 { &clones[..] } else { "" });
     writeln!(
         out,
-        "forecast: {:.1}% {} taken branches in its code{clones}",
+        "forecast: {:.1}% {} taken branches in the whole process{clones}",
         saved.abs(),
         if saved < -0.05 { "more" } else { "fewer" }
     )?;
+    if binary.has_previous {
+        writeln!(out, "kept:     the previous shape of {}", counted(layout.kept_functions as u64, "hot function"))?;
+    }
     if layout.fits_cache {
         writeln!(
             out,
@@ -183,8 +187,8 @@ fn describe(binary: &BinaryStats, out: &mut Formatter) -> fmt::Result {
     if binary.unnamed_functions > 0 {
         writeln!(
             out,
-            "note:     {} hot functions keep their block order, since their names do not single them out; build with -funique-internal-linkage-names or -gmlt",
-            binary.unnamed_functions
+            "note:     the block order stays in {} that the cluster file cannot name; where names are shared, build with -funique-internal-linkage-names or -gmlt",
+            counted(binary.unnamed_functions as u64, "hot function")
         )?;
     }
     Ok(())
@@ -209,8 +213,4 @@ pub fn matched(ProfileMatch { profile, matched, .. }: &ProfileMatch) -> String {
         "matched:  {exact:.1}% of {} exactly, {loose:.1}% loosely, {unmatched:.1}% not at all\n",
         samples::name(profile)
     )
-}
-
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{} {noun}{}", HumanCount(count as u64), if count == 1 { "" } else { "s" })
 }

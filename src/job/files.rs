@@ -52,6 +52,7 @@ impl Job {
             path: binary.path.clone(),
             build_id: binary.build_id().cloned(),
             matches: Vec::new(),
+            has_previous: previous.is_some(),
             branches: profile.stats.clone(),
             layout: output.layout.stats.clone(),
             unnamed_functions: output.headings.iter().filter(|headings| headings.is_empty()).count(),

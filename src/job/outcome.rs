@@ -35,6 +35,9 @@ pub struct BinaryStats {
     /// What its layout holds.
     #[serde(flatten)]
     pub layout: layout::Stats,
+    /// Whether a previous layout was given.
+    #[serde(skip)]
+    pub has_previous: bool,
     /// The hot functions that keep their block order, because the cluster file cannot name them alone.
     pub unnamed_functions: usize,
 }

@@ -40,22 +40,32 @@ pub fn from_edges(frame: Frame, edges: &mut [Edge], seen: &[Passage]) -> Vec<u64
         measured(edge.from.0 + 1, edge.to.0 + 1, edge.count, unseen_cost)
     });
     let mut arcs: Vec<Arc> = arcs.collect();
-    let mut counts = vec![0; seen.len()];
-    edges.iter().for_each(|edge| [edge.from, edge.to].into_iter().for_each(|end| counts[end.get()] += edge.count));
+    let (mut inflows, mut outflows) = (vec![0; seen.len()], vec![0; seen.len()]);
+    for edge in edges.iter() {
+        outflows[edge.from.get()] += edge.count;
+        inflows[edge.to.get()] += edge.count;
+    }
+    let pads = seen.iter().zip(frame.traits).filter(|(_, traits)| traits.has(Traits::LANDING_PAD));
+    let caught: u64 = pads.map(|(seen, _)| seen.entries).sum();
     for (index, (seen, [entry, exit])) in seen.iter().zip(gates(frame, edges)).enumerate() {
         let node = index as u32 + 1;
+        // No branch shows a throw. It is what enters a calling block and does not leave it: all of that in a dead end,
+        // and elsewhere as much as was caught.
+        let lost = (inflows[index] + seen.entries).saturating_sub(outflows[index] + seen.exits);
+        let thrown = if exit == Some(UNUSUAL) { lost } else { lost.min(caught) };
+        let exits = seen.exits + if seen.has_called { thrown } else { 0 };
         arcs.extend(
             entry.or((seen.entries > 0).then_some(UNUSUAL)).map(|cost| measured(HUB, node, seen.entries, cost)),
         );
-        arcs.extend(exit.or((seen.exits > 0).then_some(UNUSUAL)).map(|cost| measured(node, HUB, seen.exits, cost)));
+        arcs.extend(exit.or((exits > 0).then_some(UNUSUAL)).map(|cost| measured(node, HUB, exits, cost)));
         // A block seen only between two of its calls is a loop of one unit, which balancing joins to the rest.
-        if seen.is_touched && counts[index] + seen.entries + seen.exits == 0 {
+        if seen.is_touched && inflows[index] + outflows[index] + seen.entries + seen.exits == 0 {
             arcs.push(measured(node, node, 1, 0));
         }
     }
     smooth(seen.len() + 1, &mut arcs);
     circulation::balance(seen.len() + 1, &mut arcs);
-    counts.fill(0);
+    let mut counts = vec![0; seen.len()];
     edges.iter_mut().zip(&arcs).for_each(|(edge, arc)| edge.count = arc.flow);
     let is_real = |&(index, arc): &(usize, &Arc)| arc.to != HUB && (index < edges.len() || arc.from == HUB);
     arcs.iter().enumerate().filter(is_real).for_each(|(_, arc)| counts[arc.to as usize - 1] += arc.flow);

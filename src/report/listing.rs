@@ -16,6 +16,8 @@ pub struct Listing<'a> {
     /// Its figures.
     #[serde(flatten)]
     pub row: Row<'a>,
+    /// What the counts of its sites are, where they are not simply as sampled.
+    pub caveat: Option<&'static str>,
     /// The blocks of its graph, by address.
     pub blocks: Vec<Block<'a>>,
     /// Its clusters in the layout, the entry's first. Each block is named as in the cluster file: `7`, or `7.1` for a clone.
@@ -81,7 +83,7 @@ impl Explainer<'_> {
         let mut blocks: Vec<Block> = blocks.collect();
         for index in (0..code.body.blocks.len()).map(BlockIndex::new) {
             let block = &mut blocks[code.node(index).get()];
-            if with_cold_sites || block.count > 0 {
+            if (with_cold_sites || block.count > 0) && self.subject.profile.stats.plain_samples == 0 {
                 block.sites.append(&mut self.sites(code, index, lines));
             }
         }
@@ -92,6 +94,6 @@ impl Explainer<'_> {
             blocks[block.origin.get()].cluster = Some(cluster);
         }
         let new_order = layout.clusters.iter().map(|names| names.iter().map(ToString::to_string).collect()).collect();
-        Listing { rank, row, blocks, new_order }
+        Listing { rank, row, caveat: self.caveat(), blocks, new_order }
     }
 }

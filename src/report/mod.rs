@@ -42,12 +42,13 @@ use serde::Serialize;
 pub use sites::{Bias, Branch, Direction, Site};
 pub use targets::{Kind, Spread, Target, Weighted};
 pub use verdict::{Finding, Verdict};
+pub(crate) use words::counted;
 
 use self::code::Code;
 use self::names::Names;
 use crate::address::LinkAddress;
 use crate::job::{BinaryStats, Outcome, Subject};
-use crate::layout::FunctionLayout;
+use crate::layout::{FunctionLayout, own_share};
 use crate::profile::Graph;
 use crate::samples;
 
@@ -56,6 +57,8 @@ pub struct Explainer<'a> {
     subject: &'a Subject,
     stats: &'a BinaryStats,
     samples: &'a samples::Stats,
+    /// The share of the taken branches that are in the job's binaries.
+    mapped_share: f64,
     pack_functions: bool,
     kept_targets: usize,
     has_mispredictions: bool,
@@ -75,6 +78,8 @@ pub struct Overview<'a> {
     pub stats: &'a BinaryStats,
     /// Whether its layout is worth the rebuild.
     pub verdict: Verdict,
+    /// What the counts of sites are, where they are not simply as sampled.
+    pub caveat: Option<&'static str>,
     /// From the hottest.
     pub functions: Vec<Row<'a>>,
 }
@@ -84,6 +89,8 @@ impl<'a> Explainer<'a> {
     pub fn all(outcome: &'a Outcome, subjects: &'a [Subject], kept_targets: usize) -> Vec<Explainer<'a>> {
         let stats = outcome.files.iter().flat_map(|files| files.binaries.iter().map(|own| (own, files.pack_functions)));
         let sampled = subjects.iter().zip(stats).filter(|(subject, _)| !subject.profile.graphs.is_empty());
+        let mapped_share =
+            sampled.clone().map(|(subject, _)| own_share(&subject.profile.stats, &outcome.samples)).sum();
         let explain = |(subject, (stats, pack_functions)): (&'a Subject, _)| {
             let executions: Vec<f64> = subject.profile.graphs.par_iter().map(row::execution).collect();
             let mut ranked: Vec<usize> = (0..executions.len()).collect();
@@ -94,6 +101,7 @@ impl<'a> Explainer<'a> {
                 subject,
                 stats,
                 samples: &outcome.samples,
+                mapped_share,
                 pack_functions,
                 kept_targets,
                 has_mispredictions: subject.profile.sampled.has_mispredictions(),
@@ -111,6 +119,15 @@ impl<'a> Explainer<'a> {
         self.subject.binary.path.to_string_lossy()
     }
 
+    /// What the counts of sites are, where they are not simply as sampled.
+    fn caveat(&self) -> Option<&'static str> {
+        if self.subject.profile.stats.plain_samples > 0 {
+            return Some("plain samples show no branches, so no sites are listed");
+        }
+        let is_stale = self.stats.matches.iter().any(|one| one.is_stale);
+        is_stale.then_some("the profile is of another build, so the counts in changed code are estimates")
+    }
+
     /// How many functions were sampled.
     pub fn function_count(&self) -> usize {
         self.ranked.len()
@@ -118,8 +135,8 @@ impl<'a> Explainer<'a> {
 
     /// The verdict, and the `top` hottest functions.
     pub fn overview(&self, top: usize) -> Overview<'_> {
-        let verdict = Verdict::new(self.subject, self.stats, self.samples);
-        Overview { stats: self.stats, verdict, functions: self.rows(top) }
+        let verdict = Verdict::new(self.subject, self.stats, self.samples, self.mapped_share);
+        Overview { stats: self.stats, verdict, caveat: self.caveat(), functions: self.rows(top) }
     }
 
     /// The room that the code that ran takes now, and will take after the rebuild.

@@ -21,7 +21,8 @@ pub fn find(explainers: &[Explainer], name: &str) -> Result<Vec<Vec<usize>>> {
     };
     let has_name = |explainer: &Explainer, function| {
         let rest = explainer.names.of(function).strip_prefix(name);
-        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('('))
+        // What is nested in a function, such as a lambda, has `::` after that function's parameters.
+        rest.is_some_and(|rest| rest.is_empty() || (!name.is_empty() && rest.starts_with('(') && !rest.contains(")::")))
     };
     let sampled = |test: &(dyn Fn(&Explainer, FunctionIndex) -> bool + Sync)| {
         let ranks = |explainer: &Explainer| {

@@ -59,6 +59,7 @@ impl Display for Listing<'_> {
                 }
             }
         }
+        self.caveat.iter().try_for_each(|caveat| writeln!(out, "  {caveat}"))?;
         writeln!(out, "\nblock     offset  bytes         count  moves to")?;
         self.blocks.iter().try_for_each(|block| block.fmt(out))
     }
@@ -92,7 +93,8 @@ impl Display for Site<'_> {
             Branch::Jump { target } | Branch::Call { target } => write!(out, " to {target}: {count}")?,
             Branch::Return => write!(out, ": {count}")?,
             Branch::Switch(spread) | Branch::IndirectJump(spread) | Branch::IndirectCall(spread) => {
-                write!(out, ", {}: {count}", spread.kind.name())?
+                let is_lumped = spread.targets.iter().any(|one| one.target == Target::OtherCode);
+                write!(out, ", {}{}: {count}", if is_lumped { "at least " } else { "" }, spread.kind.name())?
             }
         }
         if let Some(mispredicted) = self.mispredicted.filter(|_| self.count > 0) {

@@ -44,23 +44,26 @@ pub struct Finding {
 }
 
 impl Verdict {
-    /// Judges one binary of a job whose recordings had these `samples`.
-    pub fn new(subject: &Subject, stats: &BinaryStats, samples: &samples::Stats) -> Verdict {
-        let (gain, size, samples) = (gain(subject, samples), size(subject), enough(&subject.profile, samples));
+    /// Judges one binary of a job whose recordings had these `samples`, and whose binaries take the `mapped_share` of
+    /// the taken branches.
+    pub fn new(subject: &Subject, stats: &BinaryStats, samples: &samples::Stats, mapped_share: f64) -> Verdict {
+        let (gain, size, samples) =
+            (gain(subject, samples, mapped_share), size(subject), enough(&subject.profile, samples));
         let samples = with_age(samples, &stats.matches);
         let advice = match (gain.is_good, size.is_good, samples.is_good) {
             (true, true, true) => "Worth rebuilding with this layout",
             (true, true, false) => "Worth rebuilding, and a better recording would gain more",
+            (false, _, true) if subject.binary.is_laid_out() => "Keep the layout that it has",
             (false, true, true) => "Few branches to save: any gain must come from the caches",
             (true, false, true) => "Too small to gain much: time it before you keep the layout",
-            (false, false, true) => "Nothing to gain from a layout",
+            (false, false, true) => "Nothing to gain from a layout of this binary",
             (.., false) => "Make a better recording before you judge",
         };
         Verdict { advice, gain, size, samples }
     }
 }
 
-fn gain(Subject { binary, profile, layout }: &Subject, samples: &samples::Stats) -> Finding {
+fn gain(Subject { binary, profile, layout }: &Subject, samples: &samples::Stats, mapped_share: f64) -> Finding {
     let (saved, own) = (layout.stats.taken_branches_saved, own_share(&profile.stats, samples));
     let answer = format!("{} {} taken branches", percent(saved.abs()), if saved < 0.0 { "more" } else { "fewer" });
     let mut reason = match own < 1.0 {
@@ -72,7 +75,7 @@ fn gain(Subject { binary, profile, layout }: &Subject, samples: &samples::Stats)
     };
     if binary.is_laid_out() {
         reason += " It was built with a layout already, so the forecast is against that one.";
-    } else if own < 0.5 {
+    } else if mapped_share < 0.5 {
         reason += " Build the libraries with an address map too, and add them with --binary.";
     }
     Finding { is_good: saved >= LEAST_GAIN, answer, reason }
@@ -104,7 +107,7 @@ fn enough(profile: &Profile, samples: &samples::Stats) -> Finding {
     let is_good = unseen <= MOST_UNSEEN && samples.independent >= FEWEST_SAMPLES;
     if unseen > MOST_UNSEEN {
         let most = percent(MOST_UNSEEN);
-        reason += &format!(" Above {most} the forecast runs high; record for longer, or more often.");
+        reason += &format!(" Above {most} the forecast runs high; record more of the work, or more often.");
     } else if !is_good {
         reason += " So few can miss whole phases of a program; record for longer, or more often.";
     }

@@ -84,7 +84,8 @@ impl fmt::Display for FileShare {
     }
 }
 
-/// `text` with its control characters escaped, so that a name from a file cannot drive the terminal.
+/// `text` with its control characters escaped, so that a name from a file cannot drive the terminal or turn a line round.
 pub fn printable(text: &str) -> String {
-    text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() }).collect()
+    let is_control = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.chars().map(|c| if is_control(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
 }

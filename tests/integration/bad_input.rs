@@ -114,8 +114,8 @@ fn outputs_that_cannot_be_written() {
         ("--order missing/order", "writable folder"),
         ("--order .", "is a folder"),
         ("--order ./old", "named twice"),
-        ("--order perf.data", "named twice"),
-        ("--stats wordcount", "named twice"),
+        ("--order perf.data", "is an input"),
+        ("--stats wordcount", "is an input"),
         ("--order /dev/full", "cannot write /dev/full"),
     ] {
         assert_has(&example.expect(1, &format!("hotblocks layout wordcount --clusters old {flags}")).stderr, &[cause]);

@@ -10,6 +10,22 @@ fn repaired(program: &Program, recording: &str) -> Profile {
 }
 
 #[test]
+fn exact_counts_stay_exact_around_exceptions() {
+    let source = "volatile int sink;
+        extern \"C\" [[gnu::noinline]] void thrower(int x) { if (x % 2 == 0) throw x; sink = 1; }
+        extern \"C\" [[gnu::noinline]] void catcher(int x) { try { thrower(x); sink = 2; } catch (int) { sink = 3; } }
+        int main() { for (int i = 0; i < 2000; i++) catcher(i); }";
+    let program = Program::from_text("app.cpp", source);
+    program.record();
+    let profile = repaired(&program, "exact.txt");
+    for name in ["thrower", "catcher"] {
+        let graph = profile.graphs.iter().find(|graph| graph.function == program.function("app", name)).unwrap();
+        assert_eq!(graph.nodes[graph.entry.get()].count, 2000, "{name}");
+        assert!(graph.nodes.iter().all(|node| node.count % 1000 == 0), "{graph:?}");
+    }
+}
+
+#[test]
 fn flow_is_conserved_and_no_sampled_edge_is_lost() {
     let program = maze(1, 30, 300);
     program.build();

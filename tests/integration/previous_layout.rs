@@ -203,8 +203,9 @@ fn wrong_previous_files_are_refused_and_none_is_lost() {
         &["--previous-clusters"],
     );
     assert_has(&program.expect(1, &format!("hotblocks layout app --binary app {PREVIOUS}")).stderr, &["--combine"]);
+    assert_has(&program.run(&format!("hotblocks layout app {PREVIOUS}")).stderr, &["kept:     the previous shape of"]);
     for outputs in ["--stats previous.order", "--clusters previous.order --order previous.clusters"] {
-        assert_has(&program.expect(1, &format!("hotblocks layout app {PREVIOUS} {outputs}")).stderr, &["named twice"]);
+        assert_has(&program.expect(1, &format!("hotblocks layout app {PREVIOUS} {outputs}")).stderr, &["is an input"]);
     }
     assert_eq!(["previous.clusters", "previous.order"].map(|name| program.text(name)), first);
 }

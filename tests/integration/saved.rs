@@ -202,7 +202,7 @@ fn it_comes_through_a_pipe_adds_to_recordings_and_replaces_none() {
     example.run_cleanly("hotblocks save -q wordcount wordcount.profile perf.data -o wordcount.profile");
     assert_eq!(example.inspect("wordcount.profile")["samples"], 2 * Example::SAMPLES);
     for input in ["perf.data", "wordcount"] {
-        assert_has(&example.expect(1, &format!("hotblocks save wordcount -o {input}")).stderr, &["named twice"]);
+        assert_has(&example.expect(1, &format!("hotblocks save wordcount -o {input}")).stderr, &["is an input"]);
     }
     example.assert_refused("wordcount wordcount.profile --min-samples 33", &["32 samples", "--min-samples"]);
     example.layout("wordcount wordcount.profile --min-samples 32 --min-match 100%");

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::support::{Program, Toolchain};
+use crate::support::{Program, Toolchain, maze};
 
 /// How often each block of each function ran, by its id.
 fn counts(program: &Program, binary: &str, recording: &str) -> BTreeMap<(String, u32), u64> {
@@ -34,6 +34,18 @@ fn it_is_as_good_as_the_first() {
         let second = program.gain(&before);
         assert!(second > first - 0.02, "{first} and then {second}");
     }
+}
+
+#[test]
+fn the_symbols_of_parts_do_not_stop_cloning() {
+    let program = maze(1, 300, 100);
+    program.record();
+    program.relink("app exact.txt", program.map_flags());
+    program.trace("--counts second.txt", "relinked");
+    let first = program.text("app.clusters").matches("\np ").count();
+    let second = program.layout("relinked second.txt")[0].matches("\np ").count();
+    assert!(program.text("app.order").contains(".__part.") && first > 20);
+    assert!(second * 100 >= first * 95, "{first} paths, and then {second}");
 }
 
 #[test]

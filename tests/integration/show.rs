@@ -45,7 +45,8 @@ fn the_verdict_tells_small_programs_and_poor_profiles() {
     assert_eq!(answers(&large, "app thin.data")[1], "Too few samples");
     large.run_cleanly("awk '$1 == \"F\" { print \"S\", $2, $4 }' exact.txt >plain.txt");
     assert_eq!(answers(&large, "app plain.txt")[1], "Plain samples only");
-    assert_has(&large.run_cleanly("hotblocks show app plain.txt --function f0"), &["(not sampled)"]);
+    let listing = large.run_cleanly("hotblocks show app plain.txt --function f0");
+    assert!(listing.contains("no sites are listed") && !listing.contains("conditional"), "{listing}");
     assert_eq!(answers(&Example::new(), "wordcount"), ["Too small", "Too few samples"]);
 }
 
@@ -55,7 +56,7 @@ fn functions_are_found_by_symbol_by_name_or_by_a_part() {
         namespace shapes {
           [[gnu::noinline]] void grow(int by) { sink = by; }
           [[gnu::noinline]] void grow(long by) { sink = by + 1; }
-          [[gnu::noinline]] static void growl() { sink = 2; }
+          [[gnu::noinline]] static void growl() { sink = 2; []() __attribute__((noinline)) { sink = 4; }(); }
           [[gnu::noinline]] void idle() { sink = 3; }
         }
         int main() { for (int i = 0; i < 9999; i++) shapes::grow(i), shapes::grow(1L), shapes::growl(); }";
@@ -70,11 +71,17 @@ fn functions_are_found_by_symbol_by_name_or_by_a_part() {
     assert_eq!(found("_ZN6shapes4growEi"), ["shapes::grow(int)"]);
     assert_eq!(found("shapes::grow(long)"), ["shapes::grow(long)"]);
     assert_eq!(found("shapes::grow"), ["shapes::grow(int)", "shapes::grow(long)"]);
-    assert_eq!(found("owl"), ["shapes::growl()"]);
+    assert_eq!(found("shapes::growl"), ["shapes::growl()"]);
+    assert_eq!(found("w(lo"), ["shapes::grow(long)"]);
     let refusal = |name| program.expect(1, &format!("hotblocks show app --function {name}")).stderr;
-    assert_has(&refusal("grow"), &["3 sampled functions", "\n  shapes::growl()"]);
+    assert_has(&refusal("grow"), &["4 sampled functions", "\n  shapes::growl()"]);
     assert_has(&refusal("shapes::idle"), &["app: no sample is in shapes::idle"]);
     assert_has(&refusal("shrink"), &["app: no sampled function has shrink", "leave out --function"]);
+}
+
+#[test]
+fn a_name_cannot_turn_a_line_round() {
+    assert_eq!(hotblocks::samples::printable("a\u{202e}é\u{2066}"), r"a\u{202e}é\u{2066}");
 }
 
 #[test]

@@ -126,6 +126,7 @@ fn a_saved_profile_shows_the_same_sites_even_in_a_later_build() {
     assert_ne!(after["offset"], before["offset"]);
     assert_eq!(fields(&after, &["kind", "targets", "other"]), fields(&before, &["kind", "targets", "other"]));
     assert_has(&program.run_cleanly("hotblocks show app app.profile"), &["app.profile is of another build"]);
+    assert_has(&program.run_cleanly("hotblocks show app app.profile --function mega"), &["are estimates"]);
     program.run_cleanly("hotblocks report app app.profile -q");
 }
 

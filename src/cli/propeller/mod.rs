@@ -162,7 +162,7 @@ fn set(layout: &mut layout::Arguments, option: &str, value: &str) -> Result<()> 
         ("ignore_build_id", _) => layout.job.inputs.ignore_build_id = switch(value)?,
         // Units are named wherever they are needed, and functions in other sections are laid out but never split.
         ("output_module_name" | "filter_non_text_functions", _) => _ = switch(value)?,
-        ("write_bb_hash", _) => layout.job.block_hashes = switch(value)?,
+        ("write_bb_hash", _) => layout.block_hashes = switch(value)?,
         ("cluster_out_version", "VERSION_0" | "1") => layout.job.llvm_version = Some(16),
         ("cluster_out_version", "VERSION_1" | "LATEST" | "2") => {}
         ("code_layout_params.split_functions", _) => layout.job.no_splitting = !switch(value)?,

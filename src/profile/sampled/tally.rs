@@ -91,10 +91,11 @@ impl<F: Copy + Ord> Tally<F> {
     pub(crate) fn passages(&self, blocks: usize) -> Vec<Passage> {
         let mut passages = vec![Passage::default(); blocks];
         for seen in &self.blocks {
-            passages[seen.block.get()] = Passage { entries: seen.entries, exits: 0, is_touched: true };
+            passages[seen.block.get()] = Passage { entries: seen.entries, is_touched: true, ..Passage::default() };
         }
         for branch in &self.branches {
             let is_exit = branch.transfer().is_some_and(|kind| kind != TransferKind::Call);
+            passages[branch.block.get()].has_called |= branch.kind.is_call();
             passages[branch.block.get()].exits += if is_exit { branch.count } else { 0 };
         }
         passages
@@ -207,6 +208,8 @@ pub struct Passage {
     pub entries: u64,
     /// By a return or a tail call.
     pub exits: u64,
+    /// Whether the block was seen to make a call.
+    pub has_called: bool,
     /// Whether any branch or run touched the block.
     pub is_touched: bool,
 }

@@ -82,6 +82,7 @@ impl Saved {
         matching.adopt(|| fresh.next().expect("there are fewer than 2^32 functions"));
         let homes = matching.homes();
         let carried = matching.carry();
+        drop(matching);
         let mut has_grown = false;
         for ((function, tally), home) in others.into_iter().zip(carried).zip(&homes) {
             let home = home.expect("each was adopted") as usize;

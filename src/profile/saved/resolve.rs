@@ -44,6 +44,10 @@ impl Build for Binary {
         symbols
     }
 
+    fn is_mapped(&self, entry: LinkAddress) -> bool {
+        mapped(self, entry).is_some()
+    }
+
     fn shape(&self, entry: LinkAddress) -> Option<Cow<'_, Shape<LinkAddress>>> {
         Some(Cow::Owned(Shape::decode(self, mapped(self, entry)?)))
     }

@@ -19,13 +19,16 @@ const SAME_CALLEES: f32 = 0.6;
 const OTHER_CALLEES: f32 = -0.3;
 const OTHER_ENDING: f32 = -0.5;
 const SAME_EDGE: f32 = 0.4;
-const SAME_NEIGHBOUR: f32 = 0.2;
+const SAME_NEIGHBOURS: [f32; 4] = [0.1, 0.1, 0.35, 0.35];
 /// What a pair gets for being the only blocks with their key, for each layer of [`Side::key`].
 const SEED_BONUSES: [f32; 4] = [0.7, 0.35, 0.3, 0.3];
 /// The least score in each round. A round starts with new seeds, from among the blocks that are left.
 const LEAST_SCORES: [f32; 4] = [1.2, 1.0, 0.8, 0.55];
 /// A block with more edges than this, such as a switch, says little of where they lead.
 const MAX_FAN: usize = 8;
+
+/// For a neighbour that is not there.
+const NONE: u32 = u32::MAX;
 
 struct Side<'a> {
     blocks: &'a [Block],
@@ -35,6 +38,8 @@ struct Side<'a> {
     edges: [Vec<Vec<u32>>; 2],
     /// Clones take no part: their edges are their originals'.
     originals: Vec<BlockIndex>,
+    /// The blocks before and after each by address, and then by id, which follows the source.
+    neighbours: Vec<[u32; 4]>,
     partners: Vec<Option<u32>>,
 }
 
@@ -83,7 +88,14 @@ impl<'a> Side<'a> {
             edges[0][from as usize].push(to);
             edges[1][to as usize].push(from);
         }
-        Side { blocks: &shape.blocks, calls, edges, originals, partners: vec![None; count] }
+        let mut neighbours: Vec<_> =
+            (0..count as u32).map(|block| [block.wrapping_sub(1), block + 1, NONE, NONE]).collect();
+        let mut by_id: Vec<_> = (0..count).filter(|&block| originals[block].get() == block).collect();
+        by_id.sort_unstable_by_key(|&block| shape.blocks[block].id);
+        for pair in by_id.windows(2) {
+            (neighbours[pair[0]][3], neighbours[pair[1]][2]) = (pair[1] as u32, pair[0] as u32);
+        }
+        Side { blocks: &shape.blocks, calls, edges, originals, neighbours, partners: vec![None; count] }
     }
 
     fn is_free(&self, block: usize) -> bool {
@@ -125,6 +137,10 @@ impl Aligner<'_> {
         self.old.is_free(old as usize) && self.new.is_free(new as usize)
     }
 
+    fn neighbours(&self, old: u32, new: u32) -> impl Iterator<Item = (u32, u32)> + use<> {
+        self.old.neighbours[old as usize].into_iter().zip(self.new.neighbours[new as usize])
+    }
+
     fn sow(&mut self) {
         for (layer, bonus) in SEED_BONUSES.into_iter().enumerate() {
             let new = self.new.lone_blocks(layer);
@@ -138,7 +154,7 @@ impl Aligner<'_> {
 
     fn take(&mut self, old: u32, new: u32) {
         (self.old.partners[old as usize], self.new.partners[new as usize]) = (Some(new), Some(old));
-        let mut near = vec![(old + 1, new + 1), (old.wrapping_sub(1), new.wrapping_sub(1))];
+        let mut near = Vec::from_iter(self.neighbours(old, new));
         for side in [0, 1] {
             for &old in self.old.few_edges(side, old) {
                 near.extend(self.new.few_edges(side, new).iter().map(|&new| (old, new)));
@@ -178,8 +194,8 @@ impl Aligner<'_> {
             let is_telling = |&block: &u32| self.new.edges[1 - side][block as usize].len() <= MAX_FAN;
             partners.filter(is_near).map(|block| if is_telling(&block) { 1.0 } else { 0.5 }).sum::<f32>().min(2.0)
         };
-        let is_beside = |step: &i32| partner(old.wrapping_add_signed(*step)) == Some(new.wrapping_add_signed(*step));
-        SAME_EDGE * (same_edges(0) + same_edges(1))
-            + SAME_NEIGHBOUR * [-1, 1].iter().filter(|step| is_beside(step)).count() as f32
+        let beside =
+            self.neighbours(old, new).zip(SAME_NEIGHBOURS).filter(|&((old, new), _)| partner(old) == Some(new));
+        SAME_EDGE * (same_edges(0) + same_edges(1)) + beside.map(|(_, worth)| worth).sum::<f32>()
     }
 }

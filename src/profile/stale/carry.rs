@@ -14,6 +14,7 @@ pub fn carry<F: Copy + Default + Ord>(
     new: &Shape<F>,
     blocks: &[Option<BlockIndex>],
     retarget: &impl Fn(Target<u32>) -> Target<F>,
+    is_cold: &impl Fn(F) -> bool,
 ) -> Tally<F> {
     let moved = |block: BlockIndex| blocks[block.get()];
     let mut carried = Tally::default();
@@ -35,7 +36,7 @@ pub fn carry<F: Copy + Default + Ord>(
             .into_iter()
             .for_each(|block| origins[block.get()] = origins[block.get()].max((count, Some(origin))));
     }
-    let flow = Flow::carried(&old.shape, &tally, new, blocks);
+    let flow = Flow::carried(&old.shape, &tally, new, blocks, is_cold);
     let mut carried = inferred(new, &flow, |site, count| {
         let (_, Some(origin)) = origins[originals[site.block.get()].get()] else { return Vec::new() };
         let mut partners = partner_sites(old.shape.sites_in(origin), new.sites_in(site.block));

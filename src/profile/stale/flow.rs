@@ -5,7 +5,7 @@ use super::guess::guess;
 use crate::binary::BlockIndex;
 use crate::profile::graph::{Edge, EdgeKind};
 use crate::profile::repair::{self, Count, Frame};
-use crate::profile::sampled::Tally;
+use crate::profile::sampled::{SiteKind, Tally};
 use crate::profile::shape::Shape;
 use crate::samples::sum_by_key;
 
@@ -23,6 +23,7 @@ impl Flow {
         tally: &Tally<u32>,
         new: &Shape<F>,
         blocks: &[Option<BlockIndex>],
+        is_cold: &impl Fn(F) -> bool,
     ) -> Flow {
         // With the noise taken out first, all that is out of balance afterwards comes from changes to the code.
         let (traits, mut old_edges) = (old.traits(), old.edges(tally.edges()));
@@ -65,15 +66,15 @@ impl Flow {
             |known: Option<u64>, block: usize| known.filter(|_| !is_cloned[block]).map_or(Count::UNKNOWN, Count::Known);
         let ways = edges.iter().zip(&hints).map(|(edge, &hint)| count(hint, edge.from.get())).collect();
         let blocks = known.into_iter().enumerate().map(|(block, known)| count(known, block)).collect();
-        Flow::completed(new, edges, blocks, ways, &hints)
+        Flow::completed(new, edges, blocks, ways, &hints, is_cold)
     }
 
     /// The flow of a function of which nothing is known but how often it is called.
-    pub fn guessed<F: Copy>(shape: &Shape<F>, calls: u64) -> Flow {
+    pub fn guessed<F: Copy>(shape: &Shape<F>, calls: u64, is_cold: &impl Fn(F) -> bool) -> Flow {
         let (edges, mut blocks) = (shape.edges(Vec::new()), vec![Count::UNKNOWN; shape.blocks.len()]);
         blocks[shape.entry.get()] = Count::Known(calls);
         let ways = vec![Count::UNKNOWN; edges.len()];
-        Flow::completed(shape, edges, blocks, ways, &[])
+        Flow::completed(shape, edges, blocks, ways, &[], is_cold)
     }
 
     fn completed<F: Copy>(
@@ -82,9 +83,17 @@ impl Flow {
         mut blocks: Vec<Count>,
         mut ways: Vec<Count>,
         hints: &[Option<u64>],
+        is_cold: &impl Fn(F) -> bool,
     ) -> Flow {
+        // New code that calls what never ran most likely handles an error.
+        for site in shape.sites.iter().filter(|site| site.kind != SiteKind::Conditional) {
+            if site.target.function().is_some_and(is_cold) && matches!(blocks[site.block.get()], Count::Guessed { .. })
+            {
+                blocks[site.block.get()] = Count::Known(0);
+            }
+        }
         let frame = Frame { traits: &shape.traits(), entry: shape.entry };
-        guess(frame, &edges, &mut blocks, &mut ways, hints);
+        guess(&shape.blocks, &edges, &mut blocks, &mut ways, hints);
         Flow { counts: repair::from_matches(frame, &mut edges, &blocks, &ways), edges }
     }
 }

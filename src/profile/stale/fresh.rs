@@ -13,7 +13,12 @@ use crate::profile::sampled::{Tally, Target};
 const MAX_DEPTH: usize = 4;
 
 /// Adds to the `carried` tallies. Only those that `is_changed` picks can have new callees.
-pub fn add_callees<B: Build>(build: &B, carried: &mut Vec<(B::Function, Tally<B::Function>)>, is_changed: &[bool]) {
+pub fn add_callees<B: Build>(
+    build: &B,
+    carried: &mut Vec<(B::Function, Tally<B::Function>)>,
+    is_changed: &[bool],
+    is_cold: &(impl Fn(B::Function) -> bool + Sync),
+) {
     let mut known: FxHashSet<_> = carried.iter().filter(|(_, tally)| !tally.is_empty()).map(|one| one.0).collect();
     let mut callers: Vec<usize> = (0..carried.len()).filter(|&index| is_changed[index]).collect();
     for _ in 0..MAX_DEPTH {
@@ -28,7 +33,7 @@ pub fn add_callees<B: Build>(build: &B, carried: &mut Vec<(B::Function, Tally<B:
         known.extend(calls.keys());
         let fresh = calls.into_par_iter().filter_map(|(function, calls)| {
             let shape = build.shape(function)?;
-            let mut tally = inferred(&shape, &Flow::guessed(&shape, calls), |_, _| Vec::new());
+            let mut tally = inferred(&shape, &Flow::guessed(&shape, calls, is_cold), |_, _| Vec::new());
             tally.normalize();
             Some((function, tally))
         });

@@ -5,25 +5,31 @@
 
 use crate::binary::Traits;
 use crate::profile::graph::{Edge, EdgeKind};
-use crate::profile::repair::{Count, Frame};
+use crate::profile::repair::Count;
+use crate::profile::shape::Block;
 
 /// The least share of a block's count that its new ways out get.
-const LEAST_SHARE: f64 = 0.05;
+const LEAST_SHARE: f64 = 0.01;
 /// The odds of a jump against a fallthrough, which the compiler thought the likelier.
-const JUMP_ODDS: f64 = 0.6;
+const JUMP_ODDS: f64 = 0.4;
+/// A short way is the likelier, and costs less room if it is not. One of this many bytes has a quarter of the odds.
+const LONG_WAY: f64 = 64.0;
 
 /// Fills in the guesses among `blocks` and `ways`, which has a count for each of `edges`. Those that leave a
 /// clone have `hints`: how often all its kind went that way.
-pub fn guess(frame: Frame, edges: &[Edge], blocks: &mut [Count], ways: &mut [Count], hints: &[Option<u64>]) {
-    let mut leads_on: Vec<bool> = (blocks.iter().zip(frame.traits))
-        .map(|(count, traits)| match count {
-            Count::Known(count) => *count > 0,
-            Count::Guessed { .. } => traits.has(Traits::RETURNS),
-        })
-        .collect();
+pub fn guess(code: &[Block], edges: &[Edge], blocks: &mut [Count], ways: &mut [Count], hints: &[Option<u64>]) {
+    // The bytes of new code from each block to code that ran, or to a return.
+    let own = |(count, block): (&Count, &Block)| match count {
+        Count::Known(1..) => 0.0,
+        Count::Guessed { .. } if block.traits.has(Traits::RETURNS) => f64::from(block.size),
+        _ => f64::INFINITY,
+    };
+    let mut lengths: Vec<f64> = blocks.iter().zip(code).map(own).collect();
     for edge in edges.iter().rev().chain(edges).chain(edges.iter().rev()) {
-        leads_on[edge.from.get()] |=
-            leads_on[edge.to.get()] && matches!(blocks[edge.from.get()], Count::Guessed { .. });
+        let (from, to) = (edge.from.get(), edge.to.get());
+        if matches!(blocks[from], Count::Guessed { .. }) {
+            lengths[from] = lengths[from].min(f64::from(code[from].size) + lengths[to]);
+        }
     }
     let enter = |block: &mut Count, way: Count| {
         if let Count::Guessed { flow, .. } = block {
@@ -41,9 +47,10 @@ pub fn guess(frame: Frame, edges: &[Edge], blocks: &mut [Count], ways: &mut [Cou
         let odds = |((edge, way), hint): ((&Edge, &Count), &Option<u64>)| match (hint, edge.kind) {
             _ if matches!(way, Count::Known(_)) => 0.0,
             (Some(count), _) => *count as f64,
-            _ if !leads_on[edge.to.get()] => 0.0,
-            (_, EdgeKind::Fallthrough) => 1.0,
-            _ => JUMP_ODDS,
+            (_, kind) => {
+                (if kind == EdgeKind::Fallthrough { 1.0 } else { JUMP_ODDS })
+                    / (LONG_WAY + lengths[edge.to.get()]).powi(2)
+            }
         };
         let odds: Vec<f64> = out.iter().zip(&*own).zip(hints).map(odds).collect();
         let total: f64 = odds.iter().sum();

@@ -19,6 +19,7 @@ use std::hash::Hash;
 
 pub use functions::{bearers, name_key};
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 use serde::Serialize;
 
 use super::sampled::{Tally, Target};
@@ -40,6 +41,11 @@ pub trait Build: Sync {
 
     /// Whether there may be functions with its stable name beyond those of [`Build::symbols`].
     fn may_hide_namesakes(&self, _function: Self::Function) -> bool {
+        false
+    }
+
+    /// Whether its samples would be in a profile, as far as that is known.
+    fn is_mapped(&self, _function: Self::Function) -> bool {
         false
     }
 
@@ -83,17 +89,29 @@ enum Code<'a, F: Clone> {
 pub struct Matching<'a, B: Build> {
     old: &'a [Function],
     pairs: Vec<Option<Pair<'a, B::Function>>>,
+    /// The functions that hot code could call before, and that never ran.
+    cold: FxHashSet<B::Function>,
 }
 
 impl<'a, B: Build> Matching<'a, B> {
     /// Unless the build `may_differ`, names alone decide for all but adopted functions.
     pub fn new(old: &'a [Function], build: &'a B, may_differ: bool) -> Self {
-        Matching { old, pairs: functions::pair(old, build, may_differ) }
+        let pairs = functions::pair(old, build, may_differ);
+        let homes = |ran: bool| {
+            pairs
+                .iter()
+                .zip(old)
+                .filter(move |(_, old)| old.has_code() == ran)
+                .filter_map(|(pair, _)| Some(pair.as_ref()?.new))
+        };
+        let mut cold: FxHashSet<_> = homes(false).filter(|&function| build.is_mapped(function)).collect();
+        homes(true).for_each(|function| _ = cold.remove(&function));
+        Matching { old, pairs, cold }
     }
 
     /// Keeps the code that the build has none for, under the names that `fresh` gives where it has no name either.
     pub fn adopt(&mut self, mut fresh: impl FnMut() -> B::Function) {
-        let mut taken = rustc_hash::FxHashSet::default();
+        let mut taken = FxHashSet::default();
         for (pair, old) in self.pairs.iter_mut().zip(self.old) {
             let pair = pair.get_or_insert_with(|| Pair { new: fresh(), code: Code::Absent });
             if matches!(pair.code, Code::Absent) && old.has_code() && taken.insert(pair.new) {
@@ -130,15 +148,15 @@ impl<'a, B: Build> Matching<'a, B> {
     }
 
     /// The counts of each old function, on the code of its new one.
-    pub fn carry(self) -> Vec<Tally<B::Function>> {
-        let retarget = |target| self.target(target);
+    pub fn carry(&self) -> Vec<Tally<B::Function>> {
+        let (retarget, is_cold) = (|target| self.target(target), |function| self.cold.contains(&function));
         let carry = |(old, pair): (&Function, &Option<Pair<_>>)| match pair.as_ref().map(|pair| &pair.code) {
             None | Some(Code::Absent) => Tally::default(),
             Some(Code::Same(new)) if !self.has_same_callees(&old.shape, new) => {
-                carry::carry(old, new, &Vec::from_iter(new.originals().into_iter().map(Some)), &retarget)
+                carry::carry(old, new, &Vec::from_iter(new.originals().into_iter().map(Some)), &retarget, &is_cold)
             }
             Some(Code::Same(_) | Code::Adopted) => old.tally.clone().retarget(retarget),
-            Some(Code::Changed(new, blocks)) => carry::carry(old, new, blocks, &retarget),
+            Some(Code::Changed(new, blocks)) => carry::carry(old, new, blocks, &retarget, &is_cold),
         };
         self.old.par_iter().zip(&self.pairs).map(carry).collect()
     }
@@ -153,7 +171,7 @@ impl<'a, B: Build> Matching<'a, B> {
         let (is_changed, homes): (Vec<bool>, _) = (paired.map(is_changed).collect(), self.homes());
         let mut carried =
             homes.into_iter().zip(self.carry()).filter_map(|(home, tally)| Some((home?, tally))).collect();
-        fresh::add_callees(build, &mut carried, &is_changed);
+        fresh::add_callees(build, &mut carried, &is_changed, &|function| self.cold.contains(&function));
         carried
     }
 

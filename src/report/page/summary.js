@@ -18,7 +18,8 @@ const BRANCH_DROPS = {
   impossible_run: "After an impossible run; the branch itself is used",
 };
 
-function showVerdict({ path, build_id, verdict }) {
+function showVerdict({ path, build_id, verdict, caveat }) {
+  byId("site-caveat").textContent = caveat ? `: ${caveat}` : ", as sampled";
   const name = path.split("/").at(-1);
   document.title = `${name} · hotblocks`;
   byId("binary-name").textContent = name;
