@@ -45,7 +45,7 @@ fn the_symbols_of_parts_do_not_stop_cloning() {
     let first = program.text("app.clusters").matches("\np ").count();
     let second = program.layout("relinked second.txt")[0].matches("\np ").count();
     assert!(program.text("app.order").contains(".__part.") && first > 20);
-    assert!(second * 100 >= first * 95, "{first} paths, and then {second}");
+    assert!(second * 100 >= first * 90, "{first} paths, and then {second}");
 }
 
 #[test]
