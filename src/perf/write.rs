@@ -80,6 +80,10 @@ impl<W: Write + Seek> Writer<W> {
 
     /// Writes the features and the header. `architecture` is as `uname -m` prints it.
     pub fn finish(mut self, architecture: &str) -> io::Result<W> {
+        // A file with no data reads as one whose recorder was killed.
+        if self.data_size == 0 {
+            self.finish_round()?;
+        }
         let mut table = Vec::new();
         for (path, id) in &self.build_ids {
             let parts: [&[u8]; 4] = [&[0xff; 4], &id.padded(), &[recorded_size(id), 0, 0, 0], &padded(path, 64)];

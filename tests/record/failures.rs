@@ -57,3 +57,12 @@ fn a_second_tracer_is_named() {
     let printed = Folder::new().expect(1, &format!("{record} {record} -o inner.data true"));
     assert!(printed.stderr.contains("traces it already"), "{}", printed.stderr);
 }
+
+#[test]
+fn a_recording_with_no_samples_is_whole() {
+    let folder = Folder::new();
+    let file = std::fs::File::create(folder.path("perf.data")).unwrap();
+    hotblocks::perf::Writer::new(file, 1).unwrap().finish("x86_64").unwrap();
+    let found = folder.inspect("perf.data");
+    assert_eq!((&found["samples"], &found["cut_short"]), (&0.into(), &false.into()), "{found}");
+}
