@@ -25,10 +25,9 @@ pub struct Arguments {
     /// Pass over the functions that are in none of the binaries, as when the files also cover others
     #[arg(long)]
     ignore_absent: bool,
-    /// The share of each measure that must hold
-    #[arg(long, value_name = "PERCENT", default_value_t = (100.0 * LEAST_SHARE) as u8)]
-    #[arg(value_parser = clap::value_parser!(u8).range(1..=100))]
-    at_least: u8,
+    /// The share of each measure that must hold, such as 95% [default: 90%]
+    #[arg(long, value_name = "SHARE", value_parser = super::inputs::share)]
+    at_least: Option<f64>,
     /// Print nothing unless it fails
     #[arg(long, short)]
     quiet: bool,
@@ -40,7 +39,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         let name = Path::new(binaries[0].file_name().unwrap_or_default());
         [clusters, order] = ["clusters", "order"].map(|extension| Some(name.with_added_extension(extension)));
     }
-    let least_share = f64::from(at_least) / 100.0;
+    let least_share = at_least.unwrap_or(LEAST_SHARE);
     let report = Check { binaries, debug_files, clusters, order, ignore_absent, least_share }.run()?;
     if !quiet || !report.is_applied() {
         super::print(&report.to_string())?;

@@ -132,6 +132,9 @@ impl Display for BinaryReport {
                 writeln!(out, "{label:9} {share} {what}")?;
             }
         }
+        if self.shows_nothing() {
+            writeln!(out, "note:     nothing in it can show this layout, so it was not checked")?;
+        }
         if self.untold_functions > 0 {
             let count = HumanCount(self.untold_functions as u64);
             writeln!(out, "note:     {count} more stay in one piece, so only an address map could show their layout")?;

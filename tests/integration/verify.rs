@@ -232,3 +232,16 @@ fn nothing_passes_for_want_of_evidence() {
     program.compile("plain", "");
     assert_caught(&program, "hotblocks verify plain --clusters whole.clusters", &["address map"]);
 }
+
+#[test]
+fn a_binary_that_shows_nothing_gets_a_note() {
+    let program = Program::new("branchy.c");
+    program.record();
+    program.relink("app", "");
+    program.run("echo 'int other(void) { return 1; }' | clang-22 -xc -shared - -o unrelated");
+    for share in ["95%", "95", "0.95"] {
+        let report = assert_applied(&program, &format!("{VERIFY} unrelated --at-least {share}"));
+        let (first, second) = report.split_once("binary:   unrelated").unwrap();
+        assert!(!first.contains("not checked") && second.contains("not checked"), "{report}");
+    }
+}
