@@ -2,6 +2,7 @@
 //!
 //! An [`Optimizer`] takes any [`Build`] through build, train, lay out, rebuild, verify and time.
 
+mod banner;
 pub mod cargo;
 pub mod flags;
 mod kept;
@@ -17,10 +18,11 @@ pub mod timing;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+pub use banner::Banner;
 pub use optimizer::{Optimizer, Verdict};
 pub use runner::{Failed, Runner};
 pub use signals::Interrupted;
-pub use source::Source;
+pub use source::{Source, recorder};
 pub use task::Task;
 
 use self::flags::LayoutFiles;
@@ -36,6 +38,14 @@ pub trait Build {
 
     /// Builds for `stage`, compiling everything anew, and returns the binaries. Commands go through `runner`.
     fn build(&mut self, stage: Stage, runner: &Runner) -> Result<Vec<Product>>;
+
+    /// The recordings that there are of this very baseline, which then take the place of the training.
+    fn recorded(&mut self, _baseline: &[Product], _runner: &Runner) -> Result<Vec<PathBuf>> {
+        Ok(Vec::new())
+    }
+
+    /// How the user gets one more binary laid out.
+    fn how_to_add(&self) -> &'static str;
 
     /// The last build is not the one that stays, so a later plain build must not reuse its objects.
     fn abandon(&mut self) {}

@@ -12,6 +12,8 @@ use super::timing::{self, Clock, Comparison, Side};
 use super::{Build, Event, Product, Runner, Stage, Task, distinct};
 use crate::emit::{ClusterFile, OrderFile};
 use crate::job::Job;
+use crate::layout::{self, Effort};
+use crate::samples::printable;
 use crate::verify::Check;
 
 /// The settings of the loop.
@@ -46,6 +48,13 @@ pub struct Verdict {
 }
 
 impl Optimizer {
+    /// A loop that times nothing, and records with the running program.
+    pub fn new(source: Source, folder: PathBuf, effort: Effort) -> Result<Optimizer> {
+        let job = Job { layout: layout::Options { effort, ..Default::default() }, ..Job::default() };
+        let (clock, hotblocks) = (Clock::default(), std::env::current_exe()?);
+        Ok(Optimizer { source, test: None, rounds: None, clock, folder, is_stable: false, job, hotblocks })
+    }
+
     /// Runs the loop. If it fails, the binaries are those from before it, or else the baseline, or else absent.
     pub fn run(&self, build: &mut dyn Build, runner: &Runner) -> Result<Verdict> {
         let kept = match self.source {
@@ -58,15 +67,20 @@ impl Optimizer {
         let inputs = self.source.gather(&build.expected(), runner)?;
         let mut fallback = Stash::new(build.expected(), runner.scratch())?;
         let verdict = self.attempt(build, kept, &inputs, &mut fallback, runner);
-        if !verdict.as_ref().is_ok_and(|verdict| verdict.is_laid_out) {
-            build.abandon();
-        }
         if verdict.is_err()
             && let Err(error) = fallback.restore()
         {
             runner.tell(Event::Note(&format!("the earlier binary could not be put back: {error:#}")));
         }
+        if !verdict.as_ref().is_ok_and(|verdict| verdict.is_laid_out) {
+            build.abandon();
+        }
         verdict
+    }
+
+    /// Does one step alone: lays out `products` from `recordings` of them, and keeps the files.
+    pub fn keep_layout(&self, products: &[Product], recordings: &[PathBuf], runner: &Runner) -> Result<()> {
+        self.lay_out(products, &[], recordings, runner)?.write(&self.folder).map(drop)
     }
 
     fn attempt(
@@ -85,7 +99,13 @@ impl Optimizer {
             fallback.fill_from(stash(&before)?);
             baseline = self.test.as_ref().map(|_| stash(&before)).transpose()?;
         }
-        let kept = kept.map_or_else(|| self.lay_out(&before, inputs, runner), Ok)?;
+        let kept = match kept {
+            Some(kept) => kept,
+            None => {
+                let training = self.train(build, &before, runner)?;
+                self.lay_out(&before, inputs, &training, runner).context(self.source.cure())?
+            }
+        };
         // The files of an earlier run stay until these have proved themselves.
         let files = kept.write(&runner.scratch().join("layout"))?;
         let products = build.build(Stage::Layout(&files, kept.compiler()), runner)?;
@@ -107,19 +127,31 @@ impl Optimizer {
         Ok(Verdict { products, is_laid_out: true })
     }
 
-    fn lay_out(&self, products: &[Product], inputs: &[Input], runner: &Runner) -> Result<Kept> {
-        let training = Vec::from_iter(self.source.train(&self.hotblocks, products, runner)?);
-        let recordings = inputs.iter().map(|input| &input.path).chain(&training).cloned().collect();
+    fn train(&self, build: &mut dyn Build, products: &[Product], runner: &Runner) -> Result<Vec<PathBuf>> {
+        let recorded = build.recorded(products, runner)?;
+        if !recorded.is_empty() {
+            return Ok(recorded);
+        }
+        let recording = self.source.train(&self.hotblocks, products, runner)?;
+        for file in recording.iter().flat_map(|recording| source::overlooked(recording, products)) {
+            let (name, percent, cure) = (printable(&file.path), 100.0 * file.share, build.how_to_add());
+            runner.tell(Event::Note(&format!("{name} has {percent:.0}% of the samples, but gets no layout; {cure}")));
+        }
+        Ok(Vec::from_iter(recording))
+    }
+
+    fn lay_out(&self, products: &[Product], inputs: &[Input], training: &[PathBuf], runner: &Runner) -> Result<Kept> {
+        let recordings = inputs.iter().map(|input| &input.path).chain(training).cloned().collect();
         let mut job = Job { binaries: readable(products), recordings, combine: true, ..self.job.clone() };
         if let Some(previous) = self.previous() {
             [job.previous_clusters, job.previous_order] = previous.map(Some);
         }
-        let mut outcome = job.run(&|_, _, _| {}).context(self.source.cure())?;
+        let mut outcome = job.run(&|_, _, _| {})?;
 
         let mut kept = Kept::new(&outcome.files[0]);
         for binary in &mut outcome.files[0].binaries {
             let is_trained = !training.is_empty() && binary.layout.hot_functions > 0;
-            let profile = is_trained.then(|| source::save(&binary.path, &training)).transpose()?;
+            let profile = is_trained.then(|| source::save(&binary.path, training)).transpose()?;
             name_for_user(&mut binary.path, products);
             profile.into_iter().for_each(|profile| kept.add_profile(&binary.path, profile));
             for matched in &mut binary.matches {

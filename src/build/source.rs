@@ -1,5 +1,6 @@
 //! Where the loop's layout comes from: a training run, earlier recordings, or an earlier layout.
 
+use std::ffi::OsString;
 use std::fs;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -8,8 +9,9 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 use super::{Event, Product, Runner, Task, distinct};
+use crate::binary::{Image, Linked};
 use crate::job::Job;
-use crate::samples::{self, Format};
+use crate::samples::{self, FileShare, Format, Recording};
 
 /// Where the layout comes from.
 #[derive(Clone, Debug)]
@@ -86,12 +88,8 @@ impl Source {
         let Source::Training { task, density } = self else { return Ok(None) };
         runner.tell(Event::Step("train", &task.text(products)));
         let recording = runner.scratch().join("training.data");
-        let mut command = Command::new(hotblocks);
-        command.arg0("hotblocks").args(["record", "--density", &density.to_string(), "--output"]).arg(&recording);
-        if let [only] = products {
-            command.arg("--binary").arg(std::path::absolute(&only.path)?);
-        }
-        command.arg("--").args(task.words(products));
+        let only = if let [only] = products { Some(std::path::absolute(&only.path)?) } else { None };
+        let command = recorder(hotblocks, *density, &recording, only.as_deref(), task.words(products));
         runner.run("the training command", command).map(|()| Some(recording))
     }
 
@@ -104,6 +102,27 @@ impl Source {
             _ => "the recording does not fit this build; give --profiled-binary the binary that was recorded",
         }
     }
+}
+
+/// The command by which the program `hotblocks` records `words` into `output`, perhaps for `only` one binary.
+pub fn recorder(hotblocks: &Path, density: f64, output: &Path, only: Option<&Path>, words: Vec<OsString>) -> Command {
+    let mut command = Command::new(hotblocks);
+    command.arg0("hotblocks").args(["record", "--density", &density.to_string(), "--output"]).arg(output);
+    command.args(only.into_iter().flat_map(|binary| [Path::new("--binary"), binary])).arg("--").args(words);
+    command
+}
+
+/// The busy files of `recording` that are none of `products`, though their address map shows that the build made them.
+pub fn overlooked(recording: &Path, products: &[Product]) -> Vec<FileShare> {
+    const LEAST_SHARE: f64 = 0.05;
+    let id = |path: &Path| Image::open(path).ok()?.build_id;
+    let named = Vec::from_iter(products.iter().map(|product| id(&product.path)));
+    let is_overlooked =
+        |path: &Path| !named.contains(&id(path)) && Linked::open(path, &[]).is_ok_and(|file| file.has_map());
+    // The layout tells of a recording that cannot be read.
+    let mut files = Recording::read(recording, &[], &|_, _| {}).map_or(Vec::new(), |read| read.inventory.binaries);
+    files.retain(|file| file.share >= LEAST_SHARE && is_overlooked(file.path.as_ref()));
+    files
 }
 
 /// The saved profile of `binary`.

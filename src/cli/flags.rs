@@ -6,7 +6,8 @@ use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::binary::{Compiler, Driver, versions_after};
+use crate::binary::{Compiler, Driver};
+use crate::build::Banner;
 use crate::build::flags::{self, FIRST_WITH_MAP_FLAG, LayoutFiles, OLDEST_LLVM, quoted};
 use crate::emit::Linker;
 
@@ -69,6 +70,12 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     };
     for path in layout.iter().flat_map(|layout| [&layout.clusters, &layout.order]) {
         ensure!(path.to_str().is_some(), "{} is not UTF-8; choose another path", path.display());
+        ensure!(
+            json || compiler.driver != Driver::Rustc || !path.to_string_lossy().contains(char::is_whitespace),
+            "{} has white space, at which Cargo cuts RUSTFLAGS; move the file, or put the list that --json prints into \
+             `rustflags` in Cargo's config",
+            path.display()
+        );
     }
     let flags::Flags { compile, mut link, link_with_lto } = flags::for_build(compiler, linker, layout.as_ref());
     if lto != Lto::None && !link_with_lto.is_empty() {
@@ -92,14 +99,13 @@ fn ask(compiler: &OsString) -> Result<Compiler> {
     let name = compiler.display().to_string();
     let words = shlex::split(&name).filter(|words| !words.is_empty() && !PathBuf::from(compiler).exists());
     let words = words.map_or(vec![compiler.clone()], |words| words.into_iter().map(OsString::from).collect());
-    let output = Command::new(&words[0]).args(&words[1..]).arg("--version").output();
-    let output = output.with_context(|| format!("cannot run {name}; name the compiler with --compiler"))?;
-    let banner = String::from_utf8_lossy(&output.stdout);
-    match versions_after(&banner, "clang version ").next() {
+    let banner = Banner::of(Command::new(&words[0]).args(&words[1..]));
+    let banner = banner.with_context(|| format!("cannot run {name}; name the compiler with --compiler"))?;
+    match banner.clang() {
         Some(llvm @ OLDEST_LLVM..) => Ok(Compiler { driver: Driver::Clang, llvm }),
         Some(llvm) => bail!("{name} is clang {llvm}, which is too old; use clang {OLDEST_LLVM} or later"),
-        None if banner.starts_with("rustc ") => Ok(Compiler { driver: Driver::Rustc, llvm: FIRST_WITH_MAP_FLAG }),
-        None if banner.contains("Free Software Foundation") && banner.contains("copying conditions") => {
+        None if banner.0.starts_with("rustc ") => Ok(Compiler { driver: Driver::Rustc, llvm: FIRST_WITH_MAP_FLAG }),
+        None if banner.0.contains("Free Software Foundation") && banner.0.contains("copying conditions") => {
             bail!(
                 "{name} is GCC, which cannot take a layout; use clang {OLDEST_LLVM} or later, and name it with --compiler"
             )

@@ -11,8 +11,7 @@ use anyhow::Result;
 use super::{say, summary};
 use crate::build::timing::{Clock, ROUNDS};
 use crate::build::{Build, Event, Failed, Interrupted, Optimizer, Runner, Source, Task, Verdict};
-use crate::job::Job;
-use crate::layout::{self, Effort};
+use crate::layout::Effort;
 use crate::record::DENSITIES;
 
 #[derive(clap::Args)]
@@ -21,9 +20,8 @@ pub struct Arguments {
     /// The shell command that runs the program on typical work. It is run once, and recorded
     #[arg(long, value_name = "COMMAND", help_heading = "Profile")]
     pub train: Option<OsString>,
-    /// Sample the training this many times as often as `hotblocks record` would
-    #[arg(long, value_name = "FACTOR", default_value_t = 3.0, value_parser = parse_density, help_heading = "Profile")]
-    pub density: f64,
+    #[command(flatten)]
+    sampling: Sampling,
     /// Use this recording or saved profile instead of training. May repeat
     #[arg(long = "recording", value_name = "FILE", conflicts_with = "train", help_heading = "Profile")]
     pub recordings: Vec<PathBuf>,
@@ -59,6 +57,14 @@ pub struct Arguments {
     pub verbose: bool,
 }
 
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Sampling {
+    /// Sample the training this many times as often as `hotblocks record` would
+    #[arg(long, value_name = "FACTOR", default_value_t = 3.0, value_parser = parse_density, help_heading = "Profile")]
+    pub density: f64,
+}
+
 fn parse_density(text: &str) -> Result<f64, String> {
     let density = text.parse().ok().filter(|density| DENSITIES.contains(density));
     density.ok_or(format!("give a number from {} to {}", DENSITIES.start(), DENSITIES.end()))
@@ -77,19 +83,16 @@ impl Arguments {
             Source::Kept
         } else if self.recordings.is_empty() {
             let task = self.train.clone().map_or(Task::Product(arguments), Task::Shell);
-            Source::Training { task, density: self.density }
+            Source::Training { task, density: self.sampling.density }
         } else {
             Source::Recordings { paths: self.recordings.clone(), profiled: self.profiled.clone() }
         };
         Ok(Optimizer {
-            source,
             test: self.test.clone().map(Task::Shell),
             rounds: self.rounds,
             clock: self.clock,
-            folder: self.layout_dir.clone().unwrap_or(folder),
             is_stable: self.stable,
-            job: Job { layout: layout::Options { effort: self.effort, ..Default::default() }, ..Job::default() },
-            hotblocks: std::env::current_exe()?,
+            ..Optimizer::new(source, self.layout_dir.clone().unwrap_or(folder), self.effort)?
         })
     }
 

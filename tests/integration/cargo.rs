@@ -186,3 +186,22 @@ fn a_failure_shows_its_cause_and_keeps_the_binary() {
     assert_fails(&folder, "cargo hotblocks optimize", &["cannot find function `missing`", "the build failed"]);
     assert!(folder.read("target/release/app") == before);
 }
+
+#[test]
+fn a_failure_after_run_keeps_the_optimised_binary() {
+    let folder = project("");
+    run(&folder, "cargo hotblocks run; cargo hotblocks layout; test -s hotblocks-layout/app.profile");
+    run(&folder, "cargo hotblocks optimize; cp target/release/app before");
+    assert_fails(&folder, "cargo hotblocks optimize --test false", &["the test command"]);
+    run(&folder, "cmp target/release/app before");
+}
+
+#[test]
+fn a_stripped_build_is_recorded_in_production() {
+    let (folder, copy) = (project("[profile.release]\nstrip = true\n"), "target/hotblocks/unstripped/release/app");
+    assert_has(&run(&folder, "cp $(cargo hotblocks build) deployed"), &[copy]);
+    run(&folder, "hotblocks record --density 3 -o production.data ./deployed");
+    let printed =
+        run(&folder, &format!("cargo hotblocks optimize --recording production.data --profiled-binary {copy}"));
+    assert_has(&printed, &["(100%) functions laid out", "optimised"]);
+}

@@ -16,6 +16,7 @@ pub use recordings::Recordings;
 
 use self::messages::{Artifact, Built, Workspace};
 use super::{Build, Event, Product, Runner, Stage, flags};
+use crate::output;
 
 /// What parts the flags in `CARGO_ENCODED_RUSTFLAGS`.
 const SEPARATOR: &str = "\x1f";
@@ -26,6 +27,8 @@ pub struct Cargo {
     pub setup: Setup,
     /// Whether the first binary is going to be run, so that it must be clear which one that is.
     pub runs_first: bool,
+    /// Whether the recordings of the single steps may take the place of running the first binary.
+    pub uses_recordings: bool,
     options: Options,
     workspace: Workspace,
 }
@@ -44,7 +47,7 @@ impl Cargo {
         if let Some(linker) = setup.replaced_linker {
             runner.tell(Event::Note(&format!("{linker} cannot take a layout, so lld links instead")));
         }
-        Ok(Cargo { setup, runs_first: false, options, workspace })
+        Ok(Cargo { setup, runs_first: false, uses_recordings: false, options, workspace })
     }
 
     /// Where its layout files are kept by default: beside its sources, to be committed with them.
@@ -55,6 +58,16 @@ impl Cargo {
     /// The recordings that are kept in its target folder.
     pub fn recordings(&self) -> Recordings {
         Recordings(shortened(&self.workspace.target_directory.join("hotblocks/recordings")))
+    }
+
+    /// If `product` is stripped, keeps the copy with its symbols in the target folder, and returns where.
+    pub fn keep_unstripped(&self, product: &Product) -> Result<Option<PathBuf>> {
+        let Some(copy) = &product.unstripped else { return Ok(None) };
+        let folder = self.workspace.target_directory.join("hotblocks/unstripped").join(&self.setup.subfolder);
+        std::fs::create_dir_all(&folder).with_context(|| format!("cannot make the folder {}", folder.display()))?;
+        let path = shortened(&folder.join(copy.file_name().unwrap_or_default()));
+        output::write_all(&[(path.clone(), std::fs::read(copy)?)], &[])?;
+        Ok(Some(path))
     }
 
     /// The binaries that were asked for, with the one that `cargo run` would choose first.
@@ -127,6 +140,25 @@ impl Build for Cargo {
             false => Ok(Product { path, unstripped: None }),
         };
         paths.into_iter().map(finish).collect()
+    }
+
+    fn recorded(&mut self, baseline: &[Product], runner: &Runner) -> Result<Vec<PathBuf>> {
+        if !self.uses_recordings {
+            return Ok(Vec::new());
+        }
+        let paths = self.recordings().of(baseline)?;
+        if paths.is_empty() {
+            // This compiles nothing, but fails unless it is clear which binary to run.
+            self.runs_first = true;
+            self.build(Stage::Profile, runner)?;
+        } else {
+            runner.tell(Event::Step("train", "not again, as `cargo hotblocks run` has recorded this build"));
+        }
+        Ok(paths)
+    }
+
+    fn how_to_add(&self) -> &'static str {
+        "build it too, with --package, --bin or --lib"
     }
 }
 

@@ -5,13 +5,11 @@ use std::hash::BuildHasher;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use rustc_hash::FxBuildHasher;
 
 use crate::binary::Binary;
-use crate::build::kept::Kept;
-use crate::build::{Event, Product, Runner};
-use crate::job::Job;
+use crate::build::Product;
 
 const EXTENSION: &str = "data";
 
@@ -41,22 +39,6 @@ impl Recordings {
     /// Whether any build may have been recorded.
     pub fn exist(&self) -> bool {
         self.0.exists()
-    }
-
-    /// Lays out `products` from their recordings as `job` says, and keeps the files in `folder`.
-    pub fn lay_out(&self, products: &[Product], job: Job, folder: &Path, runner: &Runner) -> Result<()> {
-        let recordings = self.of(products)?;
-        ensure!(
-            !recordings.is_empty(),
-            "this build has no recording; make one with `cargo hotblocks run` and the same options"
-        );
-        let binaries = products.iter().map(|product| product.readable().into()).collect();
-        let mut outcome = Job { binaries, recordings, combine: true, ..job }.run(&|_, _, _| {})?;
-        for (binary, product) in outcome.files[0].binaries.iter_mut().zip(products) {
-            binary.path.clone_from(&product.path);
-        }
-        runner.tell(Event::LaidOut(&outcome));
-        Kept::new(&outcome.files[0]).write(folder).map(drop)
     }
 
     /// Removes them all.

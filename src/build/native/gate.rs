@@ -5,10 +5,11 @@
 //! log who it is, and have filled the second. Both builds so have one command line, which ThinLTO's names depend on
 //! where it is recorded.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
@@ -16,8 +17,7 @@ use anyhow::{Context, Result};
 use nix::libc::O_NONBLOCK;
 use nix::sys::stat::Mode;
 
-use super::{JOBS, jobs};
-use crate::binary::versions_after;
+use super::log::Log;
 use crate::build::flags::{self, FIRST_WITH_MAP_FLAG, LayoutFiles};
 use crate::emit::Linker;
 
@@ -71,7 +71,7 @@ impl<'a> Gate<'a> {
     }
 
     fn open(&self) -> Result<()> {
-        let llvm = self.version().unwrap_or(FIRST_WITH_MAP_FLAG);
+        let llvm = Log::read(self.folder).compilers().next().map_or(FIRST_WITH_MAP_FLAG, |(_, version)| version);
         // The flags for GNU ld suit every linker.
         let mut flags = flags::for_clang(llvm, Linker::Bfd, self.layout);
         if self.layout.is_some() && llvm >= FIRST_WITH_MAP_FLAG {
@@ -84,15 +84,12 @@ impl<'a> Gate<'a> {
         Ok(fs::rename(self.path("empty"), self.path("gate"))?)
     }
 
-    /// The major version of the first compiler in the log.
-    fn version(&self) -> Option<u32> {
-        let log = fs::read(self.path(JOBS)).ok()?;
-        let job = jobs(&log).find(|job| job.get(1).is_some_and(|mode| mode == "-cc1"))?;
-        let banner = Command::new(&job[0]).arg("--version").output().ok()?.stdout;
-        versions_after(&String::from_utf8_lossy(&banner), "clang version ").next()
-    }
-
     fn path(&self, name: &str) -> PathBuf {
         self.folder.join(name)
     }
+}
+
+/// Whether a compiler with these arguments goes through a gate.
+pub fn is_in(arguments: &[OsString]) -> bool {
+    arguments.iter().any(|word| word.as_bytes().starts_with(b"@") && word.as_bytes().ends_with(b"/gate"))
 }

@@ -12,7 +12,8 @@ use std::process::{Command, ExitStatus, Stdio};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{LOG_JOBS, OVERRIDE, jobs};
+use super::log::jobs;
+use super::{LOG_JOBS, OVERRIDE};
 use crate::binary::{Image, versions_after};
 use crate::build::flags::{self, FIRST_WITH_MAP_FLAG, LayoutFiles};
 use crate::emit::Linker;

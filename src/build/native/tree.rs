@@ -1,12 +1,13 @@
 //! Makes a build system compile everything again, without deleting a file or touching a source.
 //!
 //! Make and Ninja remake what is older than its inputs, so the objects are dated back to 1970. One that the build then
-//! leaves alone, such as a vendor's, gets its own date again. If we are killed, the worst outcome is a full rebuild.
+//! leaves alone, such as a vendor's, gets its own date again, and the build must then run once more, since the false date
+//! may have hidden an update. If we are killed, the worst outcome is a full rebuild.
 
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use walkdir::{DirEntry, WalkDir};
@@ -14,43 +15,51 @@ use walkdir::{DirEntry, WalkDir};
 use crate::build::stash::date;
 
 const LONG_AGO: SystemTime = SystemTime::UNIX_EPOCH;
+/// Files that are dated back keep their order, this far apart, all within the first second.
+const TICK: Duration = Duration::from_nanos(100);
 /// A folder with one of these is part of a build tree.
 const MARKERS: [&str; 4] = ["CMakeCache.txt", "build.ninja", "config.status", "Makefile"];
 const OBJECT_EXTENSIONS: [&str; 6] = ["o", "obj", "os", "oo", "bc", "a"];
-const OBJECT_MAGIC: [&[u8]; 4] = [b"\x7fELF", b"BC\xc0\xde", b"!<arch>\n", b"!<thin>\n"];
+const OBJECT_MAGIC: [&[u8]; 5] = [b"\x7fELF", b"BC\xc0\xde", b"!<arch>\n", b"!<thin>\n", WEB_ASSEMBLY];
+const WEB_ASSEMBLY: &[u8] = b"\0asm";
 
 /// The folders that hold a project's objects.
 pub struct Tree {
     folders: Vec<PathBuf>,
-    /// The dates of the objects before our first build.
+    /// The dates of the objects and the binaries before our first build.
     original: Option<FxHashMap<PathBuf, SystemTime>>,
 }
 
-/// Files that are dated back, with their own dates. Dropping it restores those that were not made again.
-pub struct Aged(FxHashMap<PathBuf, SystemTime>);
+/// Files that are dated back, with their own dates.
+#[must_use]
+pub struct Aged(Vec<(PathBuf, SystemTime)>);
 
 impl Tree {
     pub fn new(folders: Vec<PathBuf>) -> Tree {
         Tree { folders, original: None }
     }
 
-    /// Dates back every object, and `binaries`, which may be made straight from their sources.
+    /// Dates back every object that can take a layout, and `binaries`, which may be made straight from their sources.
     pub fn age(&mut self, binaries: &[PathBuf]) -> Aged {
-        let mut dates = self.objects(binaries);
+        let dates = self.dates(binaries);
         self.original.get_or_insert_with(|| dates.clone());
-        dates.extend(binaries.iter().filter_map(|path| Some((path.clone(), date(path)?))));
-        dates.keys().for_each(|path| set_date(path, LONG_AGO));
-        Aged(dates)
+        let mut files = Vec::from_iter(dates.into_iter().filter(|(path, own)| !is_long_ago(*own) && !is_foreign(path)));
+        // A rule such as `ar r $@ $?` takes only the members that are newer than the archive.
+        files.sort_by_key(|&(_, own)| own);
+        for (rank, alike) in (1..).zip(files.chunk_by(|one, other| one.1 == other.1)) {
+            alike.iter().for_each(|(path, _)| set_date(path, LONG_AGO + rank * TICK));
+        }
+        Aged(files)
     }
 
-    /// Dates back, for good, the objects that our builds made.
+    /// Dates back, for good, the objects and the binaries that our builds made.
     pub fn age_what_was_built(&self, binaries: &[PathBuf]) {
         let Some(original) = &self.original else { return };
-        let built = self.objects(binaries).into_iter().filter(|(path, date)| original.get(path) != Some(date));
+        let built = self.dates(binaries).into_iter().filter(|(path, date)| original.get(path) != Some(date));
         built.for_each(|(path, _)| set_date(&path, LONG_AGO));
     }
 
-    fn objects(&self, binaries: &[PathBuf]) -> FxHashMap<PathBuf, SystemTime> {
+    fn dates(&self, binaries: &[PathBuf]) -> FxHashMap<PathBuf, SystemTime> {
         let here = PathBuf::from(".");
         let named = self.folders.iter().chain([&here]).filter_map(|folder| folder.canonicalize().ok());
         let roots: FxHashSet<_> = named.chain(binaries.iter().filter_map(|binary| build_tree(binary))).collect();
@@ -62,14 +71,25 @@ impl Tree {
         };
         let entries = roots.iter().flat_map(|root| WalkDir::new(root).into_iter().filter_entry(is_walked)).flatten();
         let files = entries.filter(|entry| entry.file_type().is_file()).map(DirEntry::into_path);
-        files.filter(|path| is_object(path)).filter_map(|path| date(&path).map(|date| (path, date))).collect()
+        files
+            .filter(|path| is_object(path))
+            .chain(binaries.iter().cloned())
+            .filter_map(|path| date(&path).map(|date| (path, date)))
+            .collect()
     }
 }
 
-impl Drop for Aged {
-    fn drop(&mut self) {
-        self.0.iter().filter(|(path, _)| date(path) == Some(LONG_AGO)).for_each(|(path, &own)| set_date(path, own));
+impl Aged {
+    /// Gives the files that were not made again their own dates, and says whether there were any.
+    pub fn restore(mut self) -> bool {
+        self.0.retain(|(path, _)| date(path).is_some_and(is_long_ago));
+        self.0.iter().for_each(|(path, own)| set_date(path, *own));
+        !self.0.is_empty()
     }
+}
+
+fn is_long_ago(date: SystemTime) -> bool {
+    date < LONG_AGO + Duration::from_secs(1)
 }
 
 /// The top of the build tree that `binary` lies in.
@@ -92,11 +112,26 @@ fn is_object(path: &Path) -> bool {
     }
 }
 
-/// Whether the file starts with one of `starts`, of at most eight bytes.
+/// Whether it is code for another processor, such as BPF.
+fn is_foreign(path: &Path) -> bool {
+    const X86_AND_AARCH64: [[u8; 2]; 3] = [[3, 0], [62, 0], [183, 0]];
+    match head(path)[..] {
+        [0x7f, b'E', b'L', b'F', .., low, high] => !X86_AND_AARCH64.contains(&[low, high]),
+        ref other => other.starts_with(WEB_ASSEMBLY),
+    }
+}
+
+/// Whether the file starts with one of `starts`, which are short.
 pub fn starts_with(path: &Path, starts: &[&[u8]]) -> bool {
-    let mut head = Vec::new();
-    let _ = File::open(path).and_then(|file| file.take(8).read_to_end(&mut head));
+    let head = head(path);
     starts.iter().any(|start| head.starts_with(start))
+}
+
+/// The start of a file, as far as the field in which ELF names the processor.
+fn head(path: &Path) -> Vec<u8> {
+    let mut head = Vec::new();
+    let _ = File::open(path).and_then(|file| file.take(20).read_to_end(&mut head));
+    head
 }
 
 /// A file that we may not date is another user's, and not ours to rebuild.

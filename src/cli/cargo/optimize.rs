@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use crate::build::cargo::{Cargo, Options};
-use crate::build::{Build, Event, Runner, Source, Stage, Task};
+use crate::build::{Event, Runner, Source, Task};
 use crate::cli::steps;
 
 /// Builds, trains, lays out, rebuilds and verifies
@@ -24,17 +24,10 @@ pub struct Arguments {
 pub fn run(Arguments { arguments, steps, options }: Arguments) -> Result<ExitCode> {
     let runner = Runner::new(steps.verbose, &steps::tell)?;
     let mut cargo = Cargo::new(options, &runner)?;
-    let mut optimizer = steps.optimizer(cargo.layout_folder(), arguments)?;
+    let optimizer = steps.optimizer(cargo.layout_folder(), arguments)?;
     if let Source::Training { task: Task::Product(arguments), .. } = &optimizer.source {
-        let mut paths = Vec::new();
-        if arguments.is_empty() && cargo.recordings().exist() {
-            paths = cargo.recordings().of(&cargo.build(Stage::Profile, &runner)?)?;
-        }
-        cargo.runs_first = paths.is_empty();
-        if !paths.is_empty() {
-            steps::tell(Event::Step("train", "not again, as `cargo hotblocks run` has recorded this build"));
-            optimizer.source = Source::Recordings { paths, profiled: vec![] };
-        }
+        cargo.uses_recordings = arguments.is_empty() && cargo.recordings().exist();
+        cargo.runs_first = !cargo.uses_recordings;
     }
     steps.train.iter().chain(&steps.test).for_each(warn_of_cargo);
     drop(runner);

@@ -3,16 +3,15 @@
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::build::cargo::{Cargo, Options};
 use crate::build::flags::quoted;
-use crate::build::{Build, Event, Runner, Stage, Task};
+use crate::build::{Build, Event, Optimizer, Runner, Source, Stage, Task, recorder};
 use crate::cli::{print, steps};
-use crate::job::Job;
-use crate::layout::{self, Effort};
+use crate::layout::Effort;
 
 #[derive(clap::Args)]
 pub struct Project {
@@ -32,9 +31,8 @@ pub struct Run {
     /// Record this shell command instead, which runs the binary
     #[arg(long, value_name = "COMMAND", conflicts_with = "arguments")]
     train: Option<OsString>,
-    /// As for `hotblocks record`
-    #[arg(long, value_name = "FACTOR", default_value_t = 3.0)]
-    density: f64,
+    #[command(flatten)]
+    sampling: steps::Sampling,
     #[command(flatten)]
     project: Project,
 }
@@ -62,20 +60,25 @@ impl Project {
 pub fn build(project: Project) -> Result<ExitCode> {
     let (mut cargo, runner) = project.open()?;
     let products = cargo.build(Stage::Profile, &runner)?;
+    for product in &products {
+        if let Some(copy) = cargo.keep_unstripped(product)? {
+            let (path, copy) = (product.path.display(), copy.display());
+            steps::tell(Event::Note(&format!("{path} is stripped; keep {copy}, for `optimize --profiled-binary`")));
+        }
+    }
     print(&String::from_iter(products.iter().map(|product| format!("{}\n", product.path.display()))))?;
     Ok(ExitCode::SUCCESS)
 }
 
 /// Becomes the recorder, so that the program has the terminal and gives its exit status, as under `cargo run`.
-pub fn run(Run { arguments, train, density, project }: Run) -> Result<ExitCode> {
+pub fn run(Run { arguments, train, sampling, project }: Run) -> Result<ExitCode> {
     let (mut cargo, runner) = project.open()?;
     cargo.runs_first = train.is_none();
     train.iter().for_each(super::optimize::warn_of_cargo);
     let task = train.map_or(Task::Product(arguments), Task::Shell);
     let products = cargo.build(Stage::Profile, &runner)?;
-    let mut recorder = Command::new(std::env::current_exe()?);
-    recorder.arg0("hotblocks").args(["record", "--density", &density.to_string(), "--output"]);
-    recorder.arg(cargo.recordings().next(&products)?).arg("--").args(task.words(&products));
+    let output = cargo.recordings().next(&products)?;
+    let mut recorder = recorder(&std::env::current_exe()?, sampling.density, &output, None, task.words(&products));
     steps::tell(Event::Step("train", &task.text(&products)));
     drop(runner);
     nix::sys::prctl::set_child_subreaper(false)?;
@@ -86,8 +89,10 @@ pub fn layout(Layout { layout_dir, effort, project }: Layout) -> Result<ExitCode
     let (mut cargo, runner) = project.open()?;
     let folder = layout_dir.unwrap_or_else(|| cargo.layout_folder());
     let products = cargo.build(Stage::Profile, &runner)?;
-    let job = Job { layout: layout::Options { effort, ..Default::default() }, ..Job::default() };
-    cargo.recordings().lay_out(&products, job, &folder, &runner)?;
+    let paths = cargo.recordings().of(&products)?;
+    ensure!(!paths.is_empty(), "this build has no recording; make one with `cargo hotblocks run` and the same options");
+    let source = Source::Recordings { paths: paths.clone(), profiled: vec![] };
+    Optimizer::new(source, folder.clone(), effort)?.keep_layout(&products, &paths, &runner)?;
     steps::tell(Event::Step("done", &format!("the layout is kept in {}, for `optimize --apply`", folder.display())));
     Ok(ExitCode::SUCCESS)
 }

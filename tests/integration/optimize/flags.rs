@@ -134,6 +134,13 @@ fn the_compiler_is_asked_for_its_version() {
     }
 }
 
+#[test]
+fn a_path_that_rustflags_cannot_hold_is_refused() {
+    let (folder, line) = (Folder::new(), "hotblocks flags --compiler rustc --clusters 'a b/c' --order 'a b/o'");
+    assert_has(&folder.expect(1, line).stderr, &["a b/c has white space", "--json"]);
+    assert_has(&folder.run_cleanly(&format!("{line} --json")), &["a b/c\""]);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), cases: 40, failure_persistence: None, ..Default::default() })]
 

@@ -6,6 +6,7 @@ mod flags;
 mod guides;
 mod recordings;
 mod timing;
+mod trees;
 
 use std::fs;
 use std::ops::Deref;
