@@ -87,7 +87,9 @@ impl Samples {
         let lacks_mappings = |(_, inventory, has_mappings): &(_, Inventory, bool)| {
             inventory.format == Format::PerfScript && !has_mappings
         };
-        if self.inventories.iter().any(lacks_mappings) {
+        if !self.inventories.is_empty() && self.inventories.iter().all(|(_, inventory, _)| inventory.samples == 0) {
+            message += "nothing was sampled at all, so record a longer run";
+        } else if self.inventories.iter().any(lacks_mappings) {
             let _ = write!(message, "the text lacks its mappings, so make it with `{}`", script::COMMAND);
         } else {
             message += "record a run of it or, if it was recorded under another name and with no build id, add --recorded-as NAME";
