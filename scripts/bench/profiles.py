@@ -1,8 +1,11 @@
 """Saved profiles: their size, how merging scales, what an old one is still worth, and a second round."""
 
 import os
+from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
+from bench.binaries import mean
 from bench.layouts import Contest
 from bench.process import Command, run
 from bench.table import Column, print_table
@@ -67,28 +70,37 @@ def second_round(contest: Contest, first: Build, draft: Path) -> Build:
     return contest.laid_out(first.binary, recording)[0]
 
 
+def aged(contest: Contest) -> Iterator[tuple[str, Build, Build]]:
+    """Each entrant's binaries, with the one from a fresh profile. Only our old profiles get every recording."""
+    workload, old = contest.workload, Workload(f"{contest.workload.name}-old", contest.workload.runner)
+    for sampling in contest.samplings:
+        fresh, is_first = contest.ours(sampling)[0], sampling == contest.samplings[0]
+        with workload.runner.draft() as draft:
+            if is_first:
+                yield "Second round", second_round(contest, fresh, draft), fresh
+            if workload.name in AGED:
+                profile = saved(contest, old.baseline, old.recording(sampling), draft)
+                yield "Old profile", contest.laid_out(workload.baseline, profile)[0], fresh
+                if is_first:
+                    yield "Old profile, matched by LLVM", matched_by_clang(contest, old, profile, draft), fresh
+
+
 def report_age(contests: list[Contest]) -> bool:
     """Prints the table, and says whether every binary printed what its baseline does."""
     columns: dict[str, Column] = {}
     sound = True
     for contest in contests:
-        workload, sampling = contest.workload, contest.samplings[0]
-        baseline, fresh = workload.trace(workload.baseline), contest.ours(sampling)[0]
-        with workload.runner.draft() as draft:
-            builds = {"Second round": second_round(contest, fresh, draft)}
-            if workload.name in AGED:
-                old = Workload(f"{workload.name}-old", workload.runner)
-                profile = saved(contest, old.baseline, old.recording(sampling), draft)
-                builds["Old profile"] = contest.laid_out(workload.baseline, profile)[0]
-                builds["Old profile, matched by LLVM"] = matched_by_clang(contest, old, profile, draft)
-        best = workload.trace(fresh.binary).counts
-        for title, build in builds.items():
+        workload, pairs = contest.workload, defaultdict(list)
+        baseline = workload.trace(workload.baseline)
+        for title, build, fresh in aged(contest):
             trace = workload.trace(build.binary)
             sound &= trace.output == baseline.output and not build.warned()
-            counts = zip(baseline.counts, trace.counts, best, strict=True)
-            kept = ((before - own) / (before - least) for before, own, least in counts)
-            cell = " / ".join(f"{share:.1%}" for share in kept)
-            columns.setdefault(title, {})[workload.name] = f"{cell} ({trace.counts[0] / best[0]:.3f})"
+            pairs[title].append((trace.counts, workload.trace(fresh.binary).counts))
+        for title, found in pairs.items():
+            own, best = (mean([[*pair[side]] for pair in found]) for side in (0, 1))
+            counts = zip(baseline.counts, own, best, strict=True)
+            cell = " / ".join(f"{(before - after) / (before - least):.1%}" for before, after, least in counts)
+            columns.setdefault(title, {})[workload.name] = f"{cell} ({own[0] / best[0]:.3f})"
     caption = (
         "The share that is kept of a fresh profile's saving in taken branches / L1i misses / iTLB misses on the `test`"
         " input, and in brackets the taken branches against the fresh profile's."

@@ -83,5 +83,8 @@ fn no_sample_lists_what_was_recorded() {
     let listed = listed.lines().find_map(|line| line.strip_prefix("binary")).unwrap().trim();
     example.assert_refused(&format!("wordcount {name}"), &["no sample is in this binary", "/bin/other", listed]);
     capture.take_samples();
-    example.assert_refused(&format!("wordcount {}", example.save(&capture.file())), &["no sample", "has 0 samples"]);
+    example.assert_refused(
+        &format!("wordcount {}", example.save(&capture.file())),
+        &["no sample", "a longer run", "has 0 samples"],
+    );
 }

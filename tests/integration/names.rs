@@ -39,7 +39,7 @@ fn where_no_unit_can_be_named_neither_is_reordered() {
         assert_has(&program.text("app.order"), &["pick\n"]);
         assert_has(
             &program.run("hotblocks layout app").stderr,
-            &["2 hot functions keep", "-funique-internal-linkage-names"],
+            &["stays in 2 hot functions", "-funique-internal-linkage-names"],
         );
     }
 }
