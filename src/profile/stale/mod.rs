@@ -12,14 +12,15 @@ mod flow;
 mod fresh;
 mod functions;
 mod guess;
+mod search;
 mod sketch;
 
 use std::borrow::Cow;
 use std::hash::Hash;
 
-pub use functions::{bearers, name_key};
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
+pub use search::{bearers, name_key};
 use serde::Serialize;
 
 use super::sampled::{Tally, Target};
