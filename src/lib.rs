@@ -44,6 +44,7 @@ pub mod profile;
 pub mod record;
 pub mod report;
 pub mod samples;
+mod sorted;
 pub mod verify;
 
 pub use job::Job;

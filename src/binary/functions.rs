@@ -149,6 +149,10 @@ impl Functions {
         self.functions[function.0 as usize].entry
     }
 
+    pub fn starting_at(&self, entry: LinkAddress) -> Option<FunctionIndex> {
+        self.part_at(entry).map(|(_, function)| function).filter(|&function| self.entry(function) == entry)
+    }
+
     pub fn is_ambiguous(&self, function: FunctionIndex) -> bool {
         self.functions[function.0 as usize].is_ambiguous
     }

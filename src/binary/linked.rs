@@ -6,11 +6,11 @@ use std::time::SystemTime;
 use anyhow::{Context, Result};
 use memchr::memmem;
 use object::read::elf::Sym;
-use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, elf};
+use object::{LittleEndian, Object, ObjectSymbol, elf};
 
 use super::elf::{Image, is_code};
-use super::functions::{self, Functions};
-use super::{Architecture, Body, Compiler, Units, debug_file, file_offset};
+use super::functions::Functions;
+use super::{Architecture, Body, Compiler, Units, comment, debug_file, live_functions};
 use crate::address::LinkAddress;
 
 /// A binary's symbols, and its blocks if it has a map.
@@ -43,11 +43,7 @@ impl Linked {
         let image = Image::open(path)?;
         let debug = debug_file::find(path, &image, debug_files)?.map(|(_, debug)| debug);
         let richer = debug.as_ref().unwrap_or(&image);
-        let mapped = if functions::has_map(&image) { &image } else { richer };
-        let functions =
-            Functions::read(mapped, |range| range.start.0 != 0 && file_offset(&image.segments, range).is_some())?;
-        let comment = richer.elf()?.section_by_name(".comment").and_then(|section| section.data().ok());
-        let comment = comment.unwrap_or_default();
+        let (functions, comment) = (live_functions(&image, richer)?, comment(richer)?);
         let compiler = Compiler::identify(comment, functions.oldest_version);
         let is_named = |name: &&str| memmem::find(comment, format!("{name} ").as_bytes()).is_some();
         let gold = image.elf()?.section_by_name(".note.gnu.gold-version").map(|_| "gold");
@@ -96,7 +92,7 @@ impl Linked {
 
     /// The blocks of the function that starts at `entry`, without their code, if the map has them.
     pub fn body(&self, entry: LinkAddress) -> Option<Body> {
-        let (_, function) = self.functions.part_at(entry).filter(|&(_, found)| self.functions.entry(found) == entry)?;
+        let function = self.functions.starting_at(entry)?;
         let outline = (!self.functions.is_ambiguous(function)).then(|| self.functions.outline(function))?;
         Some(Body::new(outline, self.architecture(), |_| Vec::new()))
     }

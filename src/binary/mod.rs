@@ -93,13 +93,10 @@ impl Binary {
         );
         let (debug_path, debug) = debug_file::find(path, &image, debug_files)?.unzip();
         let richer = debug.as_ref().unwrap_or(&image);
-        let is_live = |range: &Range<LinkAddress>| range.start.0 != 0 && file_offset(&image.segments, range).is_some();
-        let mapped = if functions::has_map(&image) { &image } else { richer };
-        let (functions, symbols) = rayon::join(|| Functions::read(mapped, is_live), || Symbols::read(richer));
+        let (functions, symbols) = rayon::join(|| live_functions(&image, richer), || Symbols::read(richer));
         let (functions, symbols) = (functions?, symbols?);
 
-        let comment = richer.elf()?.section_by_name(".comment").and_then(|section| section.data().ok());
-        let compiler = Compiler::identify(comment.unwrap_or_default(), functions.oldest_version);
+        let compiler = Compiler::identify(comment(richer)?, functions.oldest_version);
         ensure!(functions.count() > 0, NoMap(compiler));
         let symbols = symbols.context(
             "it is stripped of its symbols; use the unstripped binary, or add the --debug-file from the same link",
@@ -178,6 +175,11 @@ impl Binary {
     /// The function that holds `address`.
     pub fn function_at(&self, address: LinkAddress) -> Option<FunctionIndex> {
         self.part_at(address).map(|(_, function)| function)
+    }
+
+    /// The function that starts at `entry`.
+    pub fn function_starting_at(&self, entry: LinkAddress) -> Option<FunctionIndex> {
+        self.functions.starting_at(entry)
     }
 
     /// The contiguous part of a function that holds `address`.
@@ -262,6 +264,17 @@ impl Binary {
     pub fn units(&self) -> Units {
         Units::read(self.debug.as_ref().unwrap_or(&self.image)).unwrap_or_default()
     }
+}
+
+/// The functions whose code is in `image`. The map is its own, or else that of its `richer` debug file.
+fn live_functions(image: &Image, richer: &Image) -> Result<Functions> {
+    let mapped = if functions::has_map(image) { image } else { richer };
+    Functions::read(mapped, |range| range.start.0 != 0 && file_offset(&image.segments, range).is_some())
+}
+
+/// What the compilers and the linker have said of themselves.
+fn comment(image: &Image) -> Result<&[u8]> {
+    Ok(image.elf()?.section_by_name(".comment").and_then(|section| section.data().ok()).unwrap_or_default())
 }
 
 /// Where `range` starts in the file, if one segment holds all of it.

@@ -8,6 +8,7 @@ use super::repair::Frame;
 use super::sampled::{SiteKind, Target, abroad};
 use crate::address::LinkAddress;
 use crate::binary::{Binary, BlockId, BlockIndex, Fingerprint, Flow, FunctionIndex, Traits};
+use crate::sorted::with_key;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Block {
@@ -73,8 +74,7 @@ impl<F: Copy> Shape<F> {
     }
 
     pub fn sites_in(&self, block: BlockIndex) -> &[Site<F>] {
-        let rest = &self.sites[self.sites.partition_point(|site| site.block < block)..];
-        &rest[..rest.partition_point(|site| site.block == block)]
+        with_key(&self.sites, block, |site| site.block)
     }
 
     /// Whether `site` jumps through a table.

@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 use crate::binary::{Block, BlockIndex, Body, Flow, Instruction};
 use crate::job::Subject;
 use crate::profile::{Graph, Tally};
+use crate::sorted::with_key;
 
 pub struct Code<'a> {
     pub graph: &'a Graph,
@@ -70,7 +71,6 @@ impl<'a> Code<'a> {
 
     /// Those of a block of the body.
     pub fn branches_in(&self, block: BlockIndex) -> &[(BlockIndex, Instruction)] {
-        let rest = &self.branches[self.branches.partition_point(|branch| branch.0 < block)..];
-        &rest[..rest.partition_point(|branch| branch.0 == block)]
+        with_key(&self.branches, block, |branch| branch.0)
     }
 }

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use crate::address::LinkAddress;
 use crate::binary::{CodeSymbol, Linked, Units};
 use crate::emit::{PartKind, split_symbol, without_dot};
+use crate::sorted::with_key;
 
 pub struct Subject<'a> {
     pub path: &'a Path,
@@ -40,8 +41,7 @@ impl<'a> Subject<'a> {
 
     /// The symbols called `name`, by address.
     pub fn named(&self, name: &[u8]) -> impl DoubleEndedIterator<Item = &CodeSymbol<'a>> + Clone + use<'_, 'a> {
-        let rest = &self.symbols[self.symbols.partition_point(|symbol| symbol.name < name)..];
-        rest[..rest.partition_point(|symbol| symbol.name == name)].iter()
+        with_key(&self.symbols, name, |symbol| symbol.name).iter()
     }
 
     pub fn names(&self) -> impl Iterator<Item = &'a [u8]> {

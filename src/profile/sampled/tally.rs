@@ -5,6 +5,7 @@ use crate::address::LinkAddress;
 use crate::binary::BlockIndex;
 use crate::profile::graph::{Edge, EdgeKind, Run, TransferKind};
 use crate::samples::{fold_by_key, sum_by_key};
+use crate::sorted::with_key;
 
 /// A block that some sample touched, and its counts apart from its branches.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -59,14 +60,12 @@ impl<F: Copy + Ord> Tally<F> {
 
     /// The branches of the site at `offset`, one for each target. It takes logarithmic time.
     pub fn site(&self, offset: u32) -> &[Branch<F>] {
-        let rest = &self.branches[self.branches.partition_point(|branch| branch.offset < offset)..];
-        &rest[..rest.partition_point(|branch| branch.offset == offset)]
+        with_key(&self.branches, offset, |branch| branch.offset)
     }
 
     /// The branches of all sites in `block`.
     pub fn branches_in(&self, block: BlockIndex) -> &[Branch<F>] {
-        let rest = &self.branches[self.branches.partition_point(|branch| branch.block < block)..];
-        &rest[..rest.partition_point(|branch| branch.block == block)]
+        with_key(&self.branches, block, |branch| branch.block)
     }
 
     /// What was seen of `block`, if anything.

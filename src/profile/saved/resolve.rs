@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::Saved;
 use crate::address::LinkAddress;
-use crate::binary::{Binary, FunctionIndex};
+use crate::binary::Binary;
 use crate::profile::sampled::Sampled;
 use crate::profile::shape::Shape;
 use crate::profile::stale::{Build, Matched, Matching, Symbol};
@@ -16,16 +16,12 @@ impl Saved {
     pub fn resolve(&self, binary: &Binary) -> (Sampled, Matched) {
         let matching = Matching::new(&self.functions, binary, true);
         let (matched, carried) = (matching.matched(), matching.resolve(binary).into_iter());
-        let functions = carried.filter_map(|(entry, tally)| Some((mapped(binary, entry)?, tally))).collect();
+        let functions =
+            carried.filter_map(|(entry, tally)| Some((binary.function_starting_at(entry)?, tally))).collect();
         let mut sampled = Sampled::default();
         sampled.add(Sampled { functions, dropped: self.dropped.clone() });
         (sampled, matched)
     }
-}
-
-/// The function of the address map that starts at `entry`.
-fn mapped(binary: &Binary, entry: LinkAddress) -> Option<FunctionIndex> {
-    binary.function_at(entry).filter(|&function| binary.entry(function) == entry)
 }
 
 impl Build for Binary {
@@ -45,10 +41,10 @@ impl Build for Binary {
     }
 
     fn is_mapped(&self, entry: LinkAddress) -> bool {
-        mapped(self, entry).is_some()
+        self.function_starting_at(entry).is_some()
     }
 
     fn shape(&self, entry: LinkAddress) -> Option<Cow<'_, Shape<LinkAddress>>> {
-        Some(Cow::Owned(Shape::decode(self, mapped(self, entry)?)))
+        Some(Cow::Owned(Shape::decode(self, self.function_starting_at(entry)?)))
     }
 }

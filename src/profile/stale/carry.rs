@@ -7,6 +7,7 @@ use crate::profile::runs::recut;
 use crate::profile::sampled::{Branch, Seen, SiteKind, Tally, Target};
 use crate::profile::saved::Function;
 use crate::profile::shape::{Shape, Site};
+use crate::sorted::with_key;
 
 /// The counts of `old` on `new`, given the new one of each of its `blocks`, and the new place of each target.
 pub fn carry<F: Copy + Default + Ord>(
@@ -69,8 +70,7 @@ pub fn inferred<F: Copy + Default + Ord>(
     let (mut tally, mut entries) = (Tally::default(), counts.to_vec());
     edges.iter().for_each(|edge| entries[edge.to.get()] = entries[edge.to.get()].saturating_sub(edge.count));
     for (block, &count) in (0..).map(BlockIndex).zip(counts).filter(|&(_, &count)| count > 0) {
-        let rest = &edges[edges.partition_point(|edge| edge.from < block)..];
-        let mut out = rest[..rest.partition_point(|edge| edge.from == block)].to_vec();
+        let mut out = with_key(edges, block, |edge| edge.from).to_vec();
         let mut exits = count.saturating_sub(out.iter().map(|edge| edge.count).sum());
         let fallthroughs = out.iter().filter(|edge| edge.kind == EdgeKind::Fallthrough).map(|edge| edge.count).sum();
         tally.blocks.push(Seen { block, fallthroughs, entries: entries[block.get()], points: 0 });

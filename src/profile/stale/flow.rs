@@ -8,6 +8,7 @@ use crate::profile::repair::{self, Count, Frame};
 use crate::profile::sampled::{SiteKind, Tally};
 use crate::profile::shape::Shape;
 use crate::samples::sum_by_key;
+use crate::sorted::with_key;
 
 pub struct Flow {
     /// All of them, with their counts.
@@ -105,10 +106,7 @@ fn cases<F: Copy>(new: &Shape<F>, originals: &[BlockIndex], moved: &[Edge]) -> V
     ran.dedup_by_key(|edge| edge.key());
     let switches = new.sites.iter().filter(|site| new.is_switch(site));
     let cases = switches.flat_map(|site| {
-        let original = originals[site.block.get()];
-        let own = ran[ran.partition_point(|edge| edge.from < original)..]
-            .iter()
-            .take_while(move |edge| edge.from == original);
+        let own = with_key(&ran, originals[site.block.get()], |edge| edge.from).iter();
         own.map(|edge| Edge { from: site.block, count: 0, ..**edge })
     });
     cases.collect()

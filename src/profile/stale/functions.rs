@@ -11,6 +11,7 @@ use super::search::Search;
 use super::{Build, Code, Pair};
 use crate::profile::saved::Function;
 use crate::profile::shape::Shape;
+use crate::sorted::with_key;
 
 pub fn pair<'a, B: Build>(old: &'a [Function], build: &'a B, may_differ: bool) -> Vec<Option<Pair<'a, B::Function>>> {
     let symbols = build.symbols();
@@ -18,10 +19,7 @@ pub fn pair<'a, B: Build>(old: &'a [Function], build: &'a B, may_differ: bool) -
         let found = symbols.binary_search_by_key(&(&function.name[..], function.twin), |one| (one.name, one.twin));
         Some(symbols[found.ok()?].function)
     };
-    let bearing = |name: &[u8]| {
-        let rest = &symbols[symbols.partition_point(|one| one.name < name)..];
-        &rest[..rest.partition_point(|one| one.name == name)]
-    };
+    let bearing = |name: &'a [u8]| with_key(&symbols, name, |one| one.name);
     // Twins are numbered by their addresses, which a new order of linking changes.
     let calls_same = |function: &Function, new: &Shape<B::Function>| {
         let mut callees = function
@@ -32,7 +30,7 @@ pub fn pair<'a, B: Build>(old: &'a [Function], build: &'a B, may_differ: bool) -
             .filter_map(|(old, new)| old.target.function().zip(new.target.function()));
         callees.all(|(callee, new)| bearing(&old[callee as usize].name).iter().any(|one| one.function == new))
     };
-    let unchanged = old.par_iter().map(|function| {
+    let unchanged = old.par_iter().map(|function: &'a Function| {
         let new = twin(function)?;
         match function.has_code().then(|| build.shape(new)).flatten() {
             Some(shape) => (function.shape.is_same(&shape)
