@@ -1,5 +1,7 @@
 //! `hotblocks merge`.
 
+use std::collections::BTreeSet;
+
 use fastrand::Rng;
 
 use crate::support::sums::{Exact, frequencies_proto};
@@ -70,15 +72,20 @@ fn a_weight_is_so_many_copies() {
 
 #[test]
 fn a_rolling_profile_forgets() {
-    let program = fleet(2);
-    program.run_cleanly("cp 1.profile rolling; hotblocks merge -q 0.profile 0.profile -o twice");
-    let size = |name| program.run_cleanly(&format!("hotblocks inspect --text {name} | grep -c '^  block'"));
+    let program = fleet(1);
+    // So dense that, wherever the samples fall, it sees blocks that run only with the argument.
+    program.trace("--perf-data old.data --period 7", "app other");
+    program.run_cleanly("hotblocks save -q app old.data -o rolling");
+    let blocks = |name| -> BTreeSet<String> {
+        let list = "awk '$1 == \"function\" { name = $2 } $1 == \"block\" { print name, $2 }'";
+        program.run_cleanly(&format!("hotblocks inspect --text {name} | {list}")).lines().map(String::from).collect()
+    };
     program.run_cleanly("hotblocks merge -q rolling 0.profile --decay 2 -o rolling");
-    assert_ne!(size("rolling"), size("0.profile"));
+    assert!(blocks("rolling").is_superset(&blocks("0.profile")) && !blocks("rolling").is_subset(&blocks("0.profile")));
     program.run_cleanly("for _ in {1..20}; do hotblocks merge -q rolling 0.profile --decay 2 -o rolling; done");
-    assert_eq!(size("rolling"), size("0.profile"));
-    let [rolling, twice] = ["rolling", "twice"].map(|name| program.inspect(name)["samples"].as_u64().unwrap());
-    assert_eq!(rolling, twice - 1);
+    assert_eq!(blocks("rolling"), blocks("0.profile"));
+    let [rolling, new] = ["rolling", "0.profile"].map(|name| program.inspect(name)["samples"].as_u64().unwrap());
+    assert_eq!(rolling, 2 * new);
 }
 
 #[test]
