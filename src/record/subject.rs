@@ -31,6 +31,8 @@ pub struct Subject<'a> {
     gate: Option<PipeWriter>,
     duration: Option<Duration>,
     released: Instant,
+    /// When it last woke. The program's stops until then have been seen to before it waits again.
+    woke: Instant,
     /// Signals to pass on, with the times at which they came.
     held: Vec<(Signal, Instant)>,
     /// When the program last received each of the classic signals.
@@ -94,7 +96,8 @@ fn wait_before_exec(command: &mut Command, relay: &Relay, pid: PipeWriter, gate:
 impl<'a> Subject<'a> {
     fn new(pid: i32, relay: &'a Relay, gate: Option<PipeWriter>, duration: Option<Duration>) -> Self {
         let (is_child, released, held, received) = (gate.is_some(), Instant::now(), Vec::new(), [None; 32]);
-        Self { pid, is_child, relay, gate, duration, released, held, received, stop_request: None, stopped_at: None }
+        let (woke, stop_request, stopped_at) = (released, None, None);
+        Self { pid, is_child, relay, gate, duration, released, woke, held, received, stop_request, stopped_at }
     }
 
     /// Lets the command start, and starts the clock.
@@ -121,6 +124,7 @@ impl<'a> Subject<'a> {
 
     /// Sleeps until something may have happened, at most for `timeout`. Breaks when the recording should end.
     pub fn wait(&mut self, timeout: Option<Duration>) -> ControlFlow<()> {
+        self.pass_on_signals();
         let remaining = self.duration.map(|duration| duration.saturating_sub(self.released.elapsed()));
         let chores = (!self.held.is_empty() || self.stop_request.is_some()).then_some(GRACE / 2);
         for caught in self.relay.wait([timeout, remaining, chores].into_iter().flatten().min()) {
@@ -131,7 +135,7 @@ impl<'a> Subject<'a> {
                 _ => {}
             }
         }
-        self.pass_on_signals();
+        self.woke = Instant::now();
         self.follow_stop();
         if remaining == Some(Duration::ZERO) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
@@ -149,7 +153,7 @@ impl<'a> Subject<'a> {
     }
 
     fn pass_on_signals(&mut self) {
-        for (signal, came) in self.held.extract_if(.., |(_, came)| came.elapsed() >= GRACE) {
+        for (signal, came) in self.held.extract_if(.., |(_, came)| *came + GRACE <= self.woke) {
             if self.received[signal as usize].is_none_or(|received| received + GRACE < came) {
                 let _ = kill(Pid::from_raw(self.pid), signal);
             }

@@ -27,7 +27,7 @@ pub struct Pacing {
     bursts: u32,
     branches: u64,
     period: Duration,
-    random: u64,
+    random: fastrand::Rng,
 }
 
 impl Pacing {
@@ -42,7 +42,7 @@ impl Pacing {
             bursts: PRIOR,
             branches: 0,
             period,
-            random: 1,
+            random: fastrand::Rng::with_seed(1),
         }
     }
 
@@ -69,17 +69,12 @@ impl Pacing {
 
     /// The time to a thread's next burst. It varies, so that it cannot fall into step with the program.
     pub fn next_delay(&mut self) -> Duration {
-        self.period.mul_f64(0.75 + self.fraction() / 2.0)
+        self.period.mul_f64(0.75 + self.random.f64() / 2.0)
     }
 
     /// The time to a thread's first burst. A thread that lives for a tenth of a period has one chance in ten.
     pub fn first_delay(&mut self) -> Duration {
-        self.period.mul_f64(self.fraction())
-    }
-
-    fn fraction(&mut self) -> f64 {
-        self.random = self.random.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        f64::from((self.random >> 32) as u32) / 2f64.powi(32)
+        self.period.mul_f64(self.random.f64())
     }
 }
 
