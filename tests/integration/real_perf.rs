@@ -63,8 +63,10 @@ fn the_default_fields_of_the_text() {
 fn a_killed_perf() {
     let program = built();
     for options in ["", "-z"] {
-        // The workload's parent is the perf that this line starts.
-        program.expect(137, &format!("{RECORD} -m 1 {options} -- sh -c '{WORK}; {WORK}; kill -9 $PPID' || exit"));
+        // The workload's parent is the perf that this line starts. It is killed once it has written samples.
+        let is_written = "hotblocks layout app -q --order early && grep -qx step early";
+        let work = format!("for _ in $(seq 100); do {WORK}; {is_written} && break; done; kill -9 $PPID");
+        program.expect(137, &format!("{RECORD} -m 1 {options} -- sh -c '{work}' || exit"));
         assert_has(&program.run("hotblocks layout app").stderr, &["perf.data is cut short"]);
         assert_has(&program.text("app.order"), &["step\n"]);
     }

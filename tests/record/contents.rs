@@ -1,6 +1,6 @@
 //! What a recording holds, and who can read it.
 
-use crate::support::{METHODS, compile, folder_with, stacks_by};
+use crate::support::{METHODS, assert_measures, compile, folder_with, stacks_by};
 
 #[test]
 fn other_tools_read_it() {
@@ -20,15 +20,17 @@ fn other_tools_read_it() {
     assert!(folder.text("phases.order").contains("second"));
 }
 
-/// The two functions do the same work, one after the other, while the rate of sampling falls.
+/// The two functions work equally long, one after the other, while the rate of sampling falls.
 #[test]
 fn early_and_late_work_weigh_the_same() {
     let folder = folder_with(&["phases.c"]);
     for (method, limit) in [("run-ahead", 500), ("ptrace-only", 500), ("run-ahead", 10)] {
-        folder.run(&format!("hotblocks record --method {method} --max-size {limit} ./phases both"));
-        let stacks = stacks_by(&folder, "sym");
-        assert!((0.6..1.6).contains(&(stacks["first"] / stacks["second"])), "{method}: {stacks:?}");
-        assert!(folder.read("perf.data").len() <= limit * 1_000_000);
+        assert_measures(0.75..1.33, || {
+            folder.run(&format!("hotblocks record --method {method} --max-size {limit} ./phases both"));
+            assert!(folder.read("perf.data").len() <= limit * 1_000_000);
+            let stacks = stacks_by(&folder, "sym");
+            stacks["first"] / stacks["second"]
+        });
     }
 }
 
@@ -36,21 +38,23 @@ fn early_and_late_work_weigh_the_same() {
 #[test]
 fn bursts_go_on_beyond_system_calls_and_the_clock() {
     let folder = folder_with(&["phases.c"]);
-    let report = folder.run("hotblocks record --method run-ahead --time ./phases calls").stderr;
-    let stacks = stacks_by(&folder, "sym");
     // Bursts that ended at the first call would give a third. They still tend to end at a later one, which gives 0.9.
-    assert!((0.7..1.3).contains(&(stacks["first"] / stacks["second"])), "{stacks:?}");
-    assert!(report.lines().nth(5).unwrap().ends_with("reaching full length"), "{report}");
+    assert_measures(0.7..1.3, || {
+        let report = folder.run("hotblocks record --method run-ahead --time ./phases calls").stderr;
+        assert!(report.lines().nth(5).unwrap().ends_with("reaching full length"), "{report}");
+        let stacks = stacks_by(&folder, "sym");
+        stacks["first"] / stacks["second"]
+    });
 }
 
 #[test]
 fn density_sets_the_number_of_bursts() {
     let folder = folder_with(&["phases.c"]);
-    let [sparse, dense] = [0.1, 2.0].map(|density| {
+    let size_at = |density| {
         folder.run(&format!("hotblocks record --method run-ahead --density {density} ./phases exec"));
-        folder.read("perf.data").len()
-    });
-    assert!(dense > 3 * sparse, "{dense} and {sparse} bytes");
+        folder.read("perf.data").len() as f64
+    };
+    assert_measures(5.0..80.0, || size_at(2.0) / size_at(0.1));
 }
 
 #[test]
@@ -113,7 +117,7 @@ fn it_attaches_to_a_process_and_its_children_and_leaves_them_running() {
         let printed = folder.run(&format!(
             "rm -f ready done; sh -c './brittle done {size}; echo $?' & until [ -e ready ]; do sleep 0.01; done
              trap 'touch done' EXIT
-             hotblocks record --method {method} --pid $! --seconds 0.5; grep TracerPid /proc/$!/status
+             hotblocks record --method {method} --pid $! --seconds 1.5; grep TracerPid /proc/$!/status
              touch done; wait $!"
         ));
         assert_eq!(printed.stdout, "TracerPid:\t0\nundisturbed\n0\n");

@@ -13,8 +13,9 @@ fn with_wrapper(folder: &Folder, event: &str, stacks: &str) -> String {
         exec {} record "$2" -e cpu-clock:u -c 100000 "${{@:9}}""#,
         real.trim()
     );
-    folder.write("wrapper/perf", wrapper);
-    folder.run("chmod +x wrapper/perf");
+    // A file that this process wrote could still be open in another test's child, and then would not run.
+    folder.write("wrapper.sh", wrapper);
+    folder.run("install -D wrapper.sh wrapper/perf");
     "PATH=$PWD/wrapper:$PATH".into()
 }
 
@@ -32,7 +33,7 @@ fn it_records_a_running_process() {
     let folder = folder_with(&["listener.c"]);
     let path = with_wrapper(&folder, "cycles:u", "0x1/0x2/P");
     folder.run(&format!(
-        "./listener & trap 'kill $!' EXIT; {path} hotblocks record --method hardware --pid $! --seconds 0.3"
+        "./listener & trap 'kill $!' EXIT; {path} hotblocks record --method hardware --pid $! --seconds 1.5"
     ));
     assert!(stacks_by(&folder, "dso")["listener"] > 10.0);
 }

@@ -1,12 +1,13 @@
 //! After each burst, a real program is single-stepped along the predicted path.
 
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use hotblocks::record::emulator::{Emulator, Stop};
 use hotblocks::record::run_ahead::ProcessMemory;
 use nix::libc;
 use nix::sys::signal::{Signal, kill};
+use nix::time::ClockId;
 use nix::unistd::Pid;
 
 use crate::stepper::Stepper;
@@ -14,14 +15,23 @@ use crate::support::{compile, folder_with};
 
 const STEPS_FOR_EACH_PROGRAM: u64 = 30_000;
 const BURST: u64 = 12_000;
+/// The CPU time by which a program has started. Until then it may read a clock, which no burst can foresee.
+const START_UP: Duration = Duration::from_millis(200);
+const PAUSE: Duration = Duration::from_millis(3);
 
 /// Checks bursts at arbitrary points of a program that runs for ever.
 fn check(command: &mut Command) {
     let (stepper, mut emulator) = (Stepper::start(command), Emulator::default());
     let (mut steps, mut bursts, mut cut_short) = (0, 0, Vec::new());
+    let clock = ClockId::pid_cpu_clock_id(Pid::from_raw(stepper.tracee.0)).unwrap();
     while steps < STEPS_FOR_EACH_PROGRAM {
         stepper.request(libc::PTRACE_CONT, 0, 0);
-        std::thread::sleep(Duration::from_millis(if bursts == 0 { 200 } else { 3 }));
+        let deadline = Instant::now() + Duration::from_secs(120);
+        std::thread::sleep(PAUSE);
+        while Duration::from(clock.now().unwrap()) < START_UP {
+            assert!(Instant::now() < deadline, "the program does not run");
+            std::thread::sleep(PAUSE);
+        }
         kill(Pid::from_raw(stepper.tracee.0), Signal::SIGSTOP).unwrap();
         assert_eq!(stepper.wait(), libc::SIGSTOP);
         let start = stepper.registers();

@@ -29,11 +29,13 @@ fn the_command_inherits_what_it_would_have() {
 fn a_signal_arrives_once_whether_sent_to_the_recorder_or_to_the_group() {
     let folder = folder_with(&["listener.c"]);
     for target in ["$!", "-$!"] {
-        let printed = folder.run(&format!(
-            "rm -f ready; set -m; hotblocks record --method run-ahead ./listener & {UNTIL_READY}
-             kill -USR1 -- {target}; sleep 0.3; kill -TERM $!; wait $!"
+        // The pause gives a second copy its time to arrive.
+        folder.run(&format!(
+            "rm -f ready; set -m; hotblocks record --method run-ahead ./listener >output & {UNTIL_READY}
+             kill -USR1 -- {target}; while ! grep -q User output && kill -0 $!; do sleep 0.01; done
+             sleep 0.3; kill -TERM $!; wait $!"
         ));
-        assert_eq!(printed.stdout, "ready\nUser defined signal 1\nTerminated\n");
+        assert_eq!(folder.text("output"), "ready\nUser defined signal 1\nTerminated\n");
     }
 }
 

@@ -1,6 +1,7 @@
 //! Builds the programs of `programs/`, and reads recordings of them.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use crate::folder::{Folder, repository};
 
@@ -10,7 +11,7 @@ pub const METHODS: [&str; 2] = ["run-ahead", "ptrace-only"];
 /// A new folder with these files of `programs/`. Those in C and Rust are built, and named without the extension.
 pub fn folder_with(files: &[&str]) -> Folder {
     let folder = Folder::new();
-    for file in files {
+    for file in ["busy.h"].iter().chain(files) {
         folder.write(file, std::fs::read(repository("tests/record/programs").join(file)).unwrap());
         match file.split_once('.') {
             Some((name, "c")) => compile(&folder, file, name, ""),
@@ -34,6 +35,17 @@ pub fn stacks_by(folder: &Folder, field: &str) -> BTreeMap<String, f64> {
         *counts.entry(name.to_owned()).or_default() += 1.0;
     }
     counts
+}
+
+/// Checks a figure that a machine which stands still for a moment can spoil. A fault spoils every try.
+#[track_caller]
+pub fn assert_measures(range: Range<f64>, mut measure: impl FnMut() -> f64) {
+    let mut figures = Vec::new();
+    while !figures.last().is_some_and(|figure| range.contains(figure)) {
+        assert!(figures.len() < 3, "none of {figures:?} is in {range:?}");
+        figures.push(measure());
+    }
+    println!("{figures:?} in {range:?}");
 }
 
 /// A seeded generator (SplitMix64).

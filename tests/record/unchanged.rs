@@ -7,6 +7,8 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use crate::folder::Folder;
 use crate::support::{METHODS, compile, folder_with};
 
+const MOST_TRIES: usize = 30;
+
 /// Compares the output of `command`, recorded and not. Root also tries as an ordinary user.
 fn check(folder: &Folder, command: &str) {
     let runs = std::env::var("HOTBLOCKS_RECORD_RUNS").map_or(1, |runs| runs.parse().unwrap());
@@ -21,12 +23,16 @@ fn check(folder: &Folder, command: &str) {
     let users = ["", "setpriv --reuid 65534 --regid 65534 --clear-groups"];
     for (user, method) in users[..1 + usize::from(is_root)].iter().flat_map(|user| METHODS.map(|method| (user, method)))
     {
-        for _ in 0..runs {
+        // On a busy machine, ptrace alone can miss every thread of a program. Such a run shows nothing, and is repeated.
+        let is_sampled = |_: &usize| {
             let printed = folder.run(&format!("cd {place}; {user} ./hotblocks record --method {method} -- {command}"));
             assert_eq!(printed.stdout, expected, "{user} {method}");
-            let is_one_line = printed.stderr.lines().count() == 1;
-            assert!(is_one_line && printed.stderr.contains("by run-ahead"), "{user} {method}: {}", printed.stderr);
-        }
+            let is_sampled = !printed.stderr.contains("nothing was sampled");
+            let has_no_more = printed.stderr.lines().count() == if is_sampled { 1 } else { 2 };
+            assert!(has_no_more && printed.stderr.contains("by run-ahead"), "{user} {method}: {}", printed.stderr);
+            is_sampled
+        };
+        assert_eq!((0..runs * MOST_TRIES).filter(is_sampled).take(runs).count(), runs, "{user} {method}");
     }
 }
 

@@ -106,8 +106,8 @@ fn a_faster_result_stays_after_runs_in_turns() {
 
 #[test]
 fn the_cpu_clock_counts_work_and_not_waiting() {
-    let test = format!("if {IS_SPLIT}; then sleep 0.1; else ./app 2000000; fi");
-    let said = built().optimize(&format!("{MAKE} {TRAIN} --rounds 6 --clock cpu --test '{test}'"));
+    let test = format!("if {IS_SPLIT}; then sleep 0.2; else ./app 2000000; fi");
+    let said = built().optimize(&format!("{MAKE} {TRAIN} --rounds 12 --clock cpu --test '{test}'"));
     assert_has(&said, &["less CPU time"]);
 }
 

@@ -84,7 +84,7 @@ impl Project {
     /// Checks that `program` prints what the sample should.
     #[track_caller]
     fn assert_works(&self, program: &str) {
-        assert_eq!(self.run_cleanly(&format!("{program} 777")), "3195718456\n1437771204 3322559211\n");
+        assert_eq!(self.run_cleanly(&format!("{program} 777")), "14375868\n1437771204 3322559211\n");
     }
 
     /// The name, the size and the date of each file.

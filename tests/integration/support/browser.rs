@@ -80,6 +80,10 @@ impl Browser {
             "Emulation.setEmulatedMedia",
             json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]}),
         );
+        self.await_value(
+            &format!("innerWidth == {width} && matchMedia('(prefers-color-scheme: {scheme})').matches"),
+            true,
+        );
     }
 
     /// Runs `script` once the page has drawn what is pending.
@@ -103,8 +107,14 @@ impl Browser {
     /// Waits until the element that `selector` matches has this text.
     #[track_caller]
     pub fn await_text(&mut self, selector: &str, text: &str) {
+        self.await_value(&format!("document.querySelector({}).textContent", json!(selector)), text);
+    }
+
+    #[track_caller]
+    fn await_value(&mut self, script: &str, wanted: impl Into<Value>) {
         const FRAMES: usize = 1000;
-        assert!((0..FRAMES).any(|_| self.texts(selector) == [text]), "{selector} is {:?}", self.texts(selector));
+        let wanted = wanted.into();
+        assert!((0..FRAMES).any(|_| self.value(script) == wanted), "{script} is {}", self.value(script));
     }
 
     /// Clicks with the mouse, at the middle of the first element that `selector` matches.

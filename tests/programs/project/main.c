@@ -21,7 +21,8 @@ __attribute__((noinline)) unsigned churn(unsigned value) {
 
 int main(int count, char **arguments) {
   unsigned value = 1;
-  for (int rounds = count > 1 ? atoi(arguments[1]) : 1000; rounds > 0; rounds--) value = churn(value);
+  // As long as the library's work, so that a recording cannot miss it.
+  for (int rounds = count > 1 ? 8 * atoi(arguments[1]) : 1000; rounds > 0; rounds--) value = churn(value);
   printf("%u\n", value);
   run_machine(count, arguments);
 }

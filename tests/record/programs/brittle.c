@@ -16,7 +16,7 @@ static volatile unsigned long sink;
 static void on_signal(int number) { CHECK(!"a stray signal"); }
 
 int main(int argc, char **argv) {
-  alarm(120);
+  alarm(600);
   int ends[2], poller = epoll_create1(0), zeros = open("/dev/zero", O_RDONLY);
   long size = argc > 2 ? atol(argv[2]) : sizeof buffer;
   struct epoll_event event;

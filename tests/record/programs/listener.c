@@ -4,6 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "busy.h"
+
 static volatile unsigned long sink;
 
 static void say(const char *line) { dprintf(1, "%s\n", line); }
@@ -18,10 +20,11 @@ int main(void) {
   alarm(120);
   int caught[] = {SIGUSR1, SIGTERM, SIGTSTP, SIGCONT, SIGURG, SIGIO};
   for (int i = 0; i < 6; i++) signal(caught[i], on_signal);
-  for (long i = 0; i < 30000000; i++) sink = sink * 5 + 1;
+  FOR_SECONDS(0.2) for (long i = 0; i < 2000000; i++) sink = sink * 5 + 1;
   say("ready");
-  FILE *ready = fopen("ready", "w");
+  FILE *ready = fopen("pid", "w");
   fprintf(ready, "%d\n", getpid());
   fclose(ready);
+  rename("pid", "ready");
   for (;;) sink = sink * 5 + 1;
 }

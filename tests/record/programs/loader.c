@@ -3,7 +3,7 @@
 static volatile unsigned long sink;
 
 void PLUGIN(void) {
-  for (long i = 0; i < 100000000; i++)
+  for (long i = 0; i < 2000000; i++)
     if (i % sizeof __func__) sink = sink * 5 + 1;
 }
 #else
@@ -11,9 +11,12 @@ void PLUGIN(void) {
 #include <string.h>
 #include <sys/mman.h>
 
+#include "busy.h"
+
 static void run_library(const char *path, const char *name) {
   void *library = dlopen(path, RTLD_NOW);
-  ((void (*)(void))dlsym(library, name))();
+  void (*work)(void) = dlsym(library, name);
+  FOR_SECONDS(0.2) work();
   dlclose(library);
 }
 
@@ -24,6 +27,9 @@ int main(void) {
   void *code = mmap((void *)0x30000000, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, flags, -1, 0);
   // `dec edi; jnz start; ret`, and the same with a `nop` in front.
   const char *loops[] = {"\xff\xcf\x75\xfc\xc3", "\x90\xff\xcf\x75\xfb\xc3"};
-  for (int i = 0; i < 2; i++) ((void (*)(int))strcpy(code, loops[i]))(200000000);
+  for (int i = 0; i < 2; i++) {
+    strcpy(code, loops[i]);
+    FOR_SECONDS(0.2) ((void (*)(int))code)(5000000);
+  }
 }
 #endif

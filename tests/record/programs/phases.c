@@ -2,8 +2,9 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "busy.h"
 
 static volatile unsigned long sink;
 
@@ -16,17 +17,17 @@ WORK(first)
 WORK(second)
 
 static void *work_and_exec(void *unused) {
-  first(30000000);
+  FOR_SECONDS(0.2) first(2000000);
   execlp("echo", "echo", "replaced", NULL);
   return NULL;
 }
 
 int main(int argc, char **argv) {
   if (!strcmp(argv[1], "both")) {
-    first(200000000);
-    second(200000000);
+    FOR_SECONDS(0.5) first(2000000);
+    FOR_SECONDS(0.5) second(2000000);
   } else if (!strcmp(argv[1], "calls")) {
-    for (int i = 0; i < 100000; i++) {
+    FOR_SECONDS(1) for (int i = 0; i < 10000; i++) {
       struct timespec now;
       getppid();
       first(500);
@@ -34,7 +35,7 @@ int main(int argc, char **argv) {
       second(500);
     }
   } else if (!strcmp(argv[1], "x87")) {
-    for (volatile long double x = 0; x < 1e7; x = x + 1) sink = 1;
+    FOR_SECONDS(0.2) for (volatile long double x = 0; x < 1e6; x = x + 1) sink = 1;
   } else {
     pthread_t thread;
     pthread_create(&thread, NULL, work_and_exec, NULL);

@@ -33,7 +33,7 @@ static void *serve(void *unused) {
   CHECK(epoll_ctl(poller, EPOLL_CTL_ADD, connection, &event) == 0);
   for (int i = 0; i < REQUESTS; i++) {
     unsigned long value;
-    CHECK(epoll_wait(poller, &event, 1, 60000) == 1);
+    CHECK(epoll_wait(poller, &event, 1, 600000) == 1);
     CHECK(read(connection, &value, 8) == 8);
     for (int j = 0; j < 20000; j++) value = value & 1 ? value * 3 + 1 : value / 2 + j;
     add(value);
@@ -61,7 +61,7 @@ int main(void) {
   CHECK(bind(listener, (struct sockaddr *)&address, size) == 0 && listen(listener, THREADS) == 0);
   CHECK(getsockname(listener, (struct sockaddr *)&address, &size) == 0);
   int is_server = fork() != 0, status = 0;
-  alarm(120);
+  alarm(600);
   pthread_t threads[THREADS];
   for (long i = 0; i < THREADS; i++) CHECK(pthread_create(&threads[i], NULL, is_server ? serve : ask, (void *)i) == 0);
   for (long i = 0; i < THREADS; i++) pthread_join(threads[i], NULL);

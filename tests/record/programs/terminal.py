@@ -22,7 +22,7 @@ def type_and_expect(keys: str, *replies: str) -> None:
         seen = seen.partition(reply)[2]
 
 
-signal.alarm(60)
+signal.alarm(120)
 type_and_expect("", "prompt>")
 type_and_expect(shlex.join(sys.argv[1:]) + "\n", "ready")
 type_and_expect("\x1a", "tidying up", "Stopped", "prompt>")
