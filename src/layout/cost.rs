@@ -9,6 +9,8 @@ use crate::profile::{EdgeKind, Graph, Profile};
 
 /// The bytes of a cache line.
 pub const LINE_SIZE: f64 = 64.0;
+/// The bytes of a page.
+pub const PAGE_SIZE: u64 = 4096;
 /// The bytes of a first-level instruction cache.
 pub const CACHE_SIZE: f64 = 32768.0;
 /// The bytes that an instruction TLB of 64 pages reaches.

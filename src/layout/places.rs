@@ -3,13 +3,12 @@
 //! Both orders are judged by a rehearsal that neither was fitted to. The pieces that lose most in their old places
 //! move first, each behind the piece that it follows in the new order. With all moved, it is the new order.
 
-use super::cost::{CACHE_SIZE, LINE_SIZE};
+use super::cost::{CACHE_SIZE, LINE_SIZE, PAGE_SIZE};
 use super::lines::Epochs;
 use super::pieces::Piece;
 
 /// How many more lines may miss in an epoch for the sake of the previous order.
 const MARGIN: f64 = 0.01 * CACHE_SIZE / LINE_SIZE;
-const PAGE_SIZE: u64 = 4096;
 /// What one more page in an epoch costs, in lines.
 const PAGE: f64 = 2.0;
 

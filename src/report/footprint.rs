@@ -3,12 +3,10 @@
 use serde::Serialize;
 
 use super::placement::Placed;
-use crate::layout::cost::LINE_SIZE;
+use crate::layout::cost::{LINE_SIZE, PAGE_SIZE};
 
 /// The bytes of a cache line.
 pub const LINE: u64 = LINE_SIZE as u64;
-/// The bytes of a page.
-pub const PAGE: u64 = 4096;
 
 /// A cache line that ran.
 #[derive(Clone, Copy, Debug)]
@@ -67,7 +65,7 @@ impl Footprint {
                 }
             }
         }
-        let pages = heat.chunk_by(|left, right| left.number / (PAGE / LINE) == right.number / (PAGE / LINE));
+        let pages = heat.chunk_by(|left, right| left.number / (PAGE_SIZE / LINE) == right.number / (PAGE_SIZE / LINE));
         Footprint {
             lines: Cover::new(heat.iter().map(|line| line.execution).collect()),
             pages: Cover::new(pages.map(|page| page.iter().map(|line| line.execution).sum()).collect()),

@@ -14,6 +14,7 @@
 //! # anyhow::Ok(())
 //! ```
 
+mod branch;
 mod code;
 mod dot;
 mod footprint;
@@ -31,6 +32,7 @@ mod words;
 
 use std::borrow::Cow;
 
+pub use branch::{Bias, Branch, Direction};
 pub use footprint::{Cover, Footprint, Line};
 pub use listing::{Block, Listing};
 pub use names::demangle;
@@ -39,7 +41,7 @@ use rayon::prelude::*;
 pub use row::Row;
 pub use search::find;
 use serde::Serialize;
-pub use sites::{Bias, Branch, Direction, Site};
+pub use sites::Site;
 pub use targets::{Kind, Spread, Target, Weighted};
 pub use verdict::{Finding, Verdict};
 pub(crate) use words::counted;

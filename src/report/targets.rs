@@ -118,6 +118,12 @@ impl<'a> Spread<'a> {
         Spread { other: rest.iter().map(|one| one.count).sum(), other_targets: rest.len(), ..spread }
     }
 
+    /// Its kind in words. All other code counts as one target, so a site that leads there may be of a larger kind.
+    pub fn label(&self) -> String {
+        let is_lumped = self.targets.iter().any(|one| one.target == Target::OtherCode);
+        format!("{}{}", if is_lumped { "at least " } else { "" }, self.kind.name())
+    }
+
     /// Has the kind that [`Spread::new`] gives, but lists every target.
     pub fn whole(mut all: Vec<(Target<'a>, u64)>, kept: usize) -> Spread<'a> {
         all.sort_by_key(|&(_, count)| Reverse(count));

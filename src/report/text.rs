@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use indicatif::HumanCount;
 
 use super::words::{counted, percent, signed};
-use super::{Bias, Block, Branch, Direction, Listing, Overview, Site, Target};
+use super::{Block, Branch, Listing, Overview, Site, Target};
 use crate::binary::SourceLine;
 use crate::samples::printable;
 
@@ -80,21 +80,15 @@ impl Display for Site<'_> {
         write!(out, "{:>SITE_INDENT$}    {}", format!("+{:#x}", self.offset), self.branch.name())?;
         let count = HumanCount(self.count);
         match &self.branch {
-            &Branch::Conditional { ref target, direction, taken, not_taken, probability, bias } => {
-                let direction = if direction == Direction::Forward { "forward" } else { "backward" };
-                let chance = match bias {
-                    Some(Bias::NeverTaken) => "never taken".into(),
-                    Some(Bias::AlwaysTaken) => "always taken".into(),
-                    None => probability.map_or("not sampled".into(), percent),
-                };
-                let (taken, not_taken) = (HumanCount(taken), HumanCount(not_taken));
+            &Branch::Conditional { ref target, direction, taken, not_taken, probability, .. } => {
+                let chance = self.branch.habit().map_or_else(|| percent(probability.unwrap_or(0.0)), String::from);
+                let (direction, taken, not_taken) = (direction.name(), HumanCount(taken), HumanCount(not_taken));
                 write!(out, ", {direction} to {target}: {taken} taken, {not_taken} not ({chance})")?
             }
             Branch::Jump { target } | Branch::Call { target } => write!(out, " to {target}: {count}")?,
             Branch::Return => write!(out, ": {count}")?,
             Branch::Switch(spread) | Branch::IndirectJump(spread) | Branch::IndirectCall(spread) => {
-                let is_lumped = spread.targets.iter().any(|one| one.target == Target::OtherCode);
-                write!(out, ", {}{}: {count}", if is_lumped { "at least " } else { "" }, spread.kind.name())?
+                write!(out, ", {}: {count}", spread.label())?
             }
         }
         if let Some(mispredicted) = self.mispredicted.filter(|_| self.count > 0) {

@@ -85,8 +85,8 @@ fn size(Subject { layout, .. }: &Subject) -> Finding {
     let (stats, cache) = (&layout.stats, CACHE_SIZE / 1024.0);
     let ran = format!("{} ran, in {}.", HumanBytes(stats.hot_bytes), counted(stats.hot_functions as u64, "function"));
     let (answer, reason) = match stats.fits_cache {
-        true => ("Too small", format!("{ran} The hot part fits an instruction cache of {cache} KiB already.")),
-        false => ("Large enough", format!("{ran} The hot part overflows an instruction cache of {cache} KiB.")),
+        true => ("Too small", format!("{ran} The hot code fits an instruction cache of {cache} KiB already.")),
+        false => ("Large enough", format!("{ran} The hot code overflows an instruction cache of {cache} KiB.")),
     };
     Finding { is_good: !stats.fits_cache, answer: answer.into(), reason }
 }

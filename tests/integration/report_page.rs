@@ -75,6 +75,32 @@ fn the_page_shows_what_show_does_and_can_be_explored() {
     page.assert_clean();
 }
 
+/// A conditional tail call has no block to compare offsets with, and the PLT hides how many targets a call has.
+#[test]
+fn sites_have_the_words_that_show_gives_them() {
+    let source = "int abs(int); volatile int sink; int (*volatile pointer)(int) = abs;
+        __attribute__((noinline)) void early(void) { sink = pointer(sink); }
+        void late(void);
+        __attribute__((noinline)) void back(int i) { if (i & 1) early(); }
+        __attribute__((noinline)) void ahead(int i) { if (i & 1) late(); }
+        __attribute__((noinline)) void late(void) { sink = 1; }
+        int main(void) { for (int i = 0; i < 999; i++) back(i), ahead(1); }";
+    let program = Program::from_text("tail.c", source).flags("-Oz");
+    program.record();
+    let mut page = opened(&program, "app exact.txt");
+    for (function, words) in [
+        ("back", &["backward to early"][..]),
+        ("ahead", &["forward to late", "always taken"]),
+        ("early", &["at least monomorphic"]),
+    ] {
+        assert_has(&program.run_cleanly(&format!("hotblocks show app exact.txt --function {function}")), words);
+        page.value(&format!("location.hash = 'function={function}'"));
+        page.await_text("#function-name", function);
+        assert_has(&page.texts("#site-table").concat(), words);
+    }
+    page.assert_clean();
+}
+
 #[test]
 fn names_and_paths_stay_text() {
     let program = Program::new("odd_names.c");

@@ -14,7 +14,7 @@ function connect(blocks, { from, to, kinds, counts }) {
   blocks.forEach((block) => block.outs.sort((left, right) => right.count - left.count));
 }
 
-/** `before` is the blocks by address. `parts` are the new clusters, then the cold part; their blocks have an `origin`. */
+/** `before` is the blocks by address. `parts` are the hot parts, then the cold part; their blocks have an `origin`. */
 function readDetail(packed, functions) {
   const source = (line) => line && `${packed.files[line[0]]}:${line[1]}`;
   let end = 0;
@@ -46,10 +46,11 @@ function readDetail(packed, functions) {
     return { name: `block ${before[place].label}`, block: before[place], count };
   };
   let index = 0;
-  const sites = packed.sites.map(([step, offset, type, count, targets, mispredicted, spread, line]) => {
+  const sites = packed.sites.map(([step, offset, type, count, targets, mispredicted, extra, line]) => {
     const block = before[(index += step)];
-    const [kind, other, otherTargets] = spread ?? [];
-    const site = { block, offset: block.offset + offset, type, count, mispredicted, kind, other, otherTargets };
+    const site = { block, offset: block.offset + offset, type, count, mispredicted };
+    if (type === "conditional") [site.direction, site.habit] = extra;
+    else if (extra) [site.kind, site.other, site.otherTargets] = extra;
     block.sites.push(Object.assign(site, { targets: targets.map(target), source: source(line) }));
     return site;
   });

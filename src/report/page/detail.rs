@@ -43,9 +43,27 @@ struct Edges {
 }
 
 /// The step from the last site's block, the offset in the block, the type, the count, the targets, the mispredictions,
-/// the kind with the count and the number of the other targets, and the source.
-type PackedSite<'a> =
-    (i64, i64, &'static str, u64, Vec<(Place<'a>, u64)>, Option<u64>, Option<(&'static str, u64, usize)>, Source);
+/// what its type adds, and the source.
+type PackedSite<'a> = (i64, i64, &'static str, u64, Vec<(Place<'a>, u64)>, Option<u64>, Option<Extra>, Source);
+
+/// The words are those of `show`, so that the page need judge nothing.
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Extra {
+    /// The direction and the habit.
+    Conditional(&'static str, Option<&'static str>),
+    /// The kind, with the count and the number of the other targets.
+    Indirect(String, u64, usize),
+}
+
+impl Extra {
+    fn of(branch: &Branch) -> Option<Extra> {
+        match branch {
+            Branch::Conditional { direction, .. } => Some(Extra::Conditional(direction.name(), branch.habit())),
+            _ => branch.spread().map(|spread| Extra::Indirect(spread.label(), spread.other, spread.other_targets)),
+        }
+    }
+}
 
 #[derive(Serialize)]
 #[serde(untagged)]
@@ -70,12 +88,10 @@ impl<'a> Detail<'a> {
         let (mut sites, mut last) = (Vec::new(), 0);
         for (index, block) in (0..).zip(&blocks) {
             for site in &block.sites {
-                let spread =
-                    site.branch.spread().map(|spread| (spread.kind.name(), spread.other, spread.other_targets));
                 let (step, offset) =
                     (index - std::mem::replace(&mut last, index), i64::from(site.offset) - i64::from(block.offset));
-                let (name, targets) = (site.branch.name(), targets(explainer, site));
-                sites.push((step, offset, name, site.count, targets, site.mispredicted, spread, source(site.source)));
+                let (name, targets, extra) = (site.branch.name(), targets(explainer, site), Extra::of(&site.branch));
+                sites.push((step, offset, name, site.count, targets, site.mispredicted, extra, source(site.source)));
             }
         }
 

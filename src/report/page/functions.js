@@ -16,7 +16,7 @@ class Functions {
       number("Taken jumps", "taken_jumps", "Between its own blocks, before the layout"),
       { ...number("Saved", "saved", "The taken jumps that the layout saves", brief, "number"), bar: (row) => row.saved / this.mostSaved },
       number("Of gain", "shareOfGain", "Its share of all that is saved", (share) => percent(share, 2)),
-      number("Parts", "hot_parts", "The pieces that its hot code is placed in"),
+      number("Parts", "hot_parts", "The parts that its hot code is cut into"),
       number("Clones", "cloned_paths", "The paths that are cloned in it"),
     ];
     this.table = new Table(byId("function-table"), columns, 1, (row) => choose(row.rank));

@@ -17,10 +17,10 @@ use serde::Serialize;
 
 use self::detail::{Detail, differences};
 use super::code::Code;
-use super::footprint::{LINE, PAGE};
+use super::footprint::LINE;
 use super::{Explainer, Footprint, Overview};
 use crate::job::Outcome;
-use crate::layout::cost::CACHE_SIZE;
+use crate::layout::cost::{CACHE_SIZE, PAGE_SIZE};
 use crate::samples;
 
 /// How many functions are packed together. More compress better, and fewer open sooner.
@@ -94,7 +94,7 @@ pub fn page(explainers: &[Explainer], outcome: &Outcome) -> Result<String> {
         samples: &outcome.samples,
         cut_short: outcome.cut_short.iter().map(|path| samples::name(path)).collect(),
         line_size: LINE,
-        page_size: PAGE,
+        page_size: PAGE_SIZE,
         cache_size: CACHE_SIZE,
         chunk_size: CHUNK_SIZE,
         binaries,
@@ -106,7 +106,7 @@ pub fn page(explainers: &[Explainer], outcome: &Outcome) -> Result<String> {
 
 fn summarize<'a>(explainer: &'a Explainer, codes: &[Code]) -> BinarySummary<'a> {
     let span = explainer.subject.binary.code_span();
-    let start = span.start.0 / PAGE * PAGE;
+    let start = span.start.0 / PAGE_SIZE * PAGE_SIZE;
     let [before, after] = explainer.footprints_of(codes).map(|footprint| Heat {
         steps: differences(footprint.heat.iter().map(|line| line.number.wrapping_sub(start / LINE) as i64)),
         execution: footprint.heat.iter().map(|line| line.execution as u64).collect(),

@@ -1,17 +1,9 @@
 // Branch sites: the table of a function's, and the panel of a block's.
 
-/** What the counts of a conditional branch say of it. */
-function bias({ count, targets: [{ count: taken }] }) {
-  if (!count) return "not sampled";
-  return taken === 0 ? "never taken" : taken === count ? "always taken" : `taken ${percent(taken / count)}`;
-}
-
-function direction({ offset, targets: [{ block }] }) {
-  return !block ? "out" : block.offset > offset ? "forward" : "backward";
-}
+const chance = ({ habit, count, targets }) => habit ?? `taken ${percent(targets[0].count / count)}`;
 
 function describeSite(site) {
-  if (site.type === "conditional") return `${bias(site)}, ${direction(site)} to ${site.targets[0].name}`;
+  if (site.type === "conditional") return `${chance(site)}, ${site.direction} to ${site.targets[0].name}`;
   if (!site.kind) return site.targets[0]?.name ?? "the caller";
   const leaders = site.targets.slice(0, 4).map(({ name, count }) => `${name} ${percent(count / site.count, 0)}`);
   return site.count ? `${site.kind}: ${leaders.join(", ")}` : site.kind;
@@ -68,7 +60,7 @@ class Sites {
         "div.site",
         {},
         element("b", {}, `${offsetText(one.offset)} ${one.type}`),
-        note(isConditional ? `${direction(one)}, ${bias(one)}` : one.kind),
+        note(isConditional ? `${one.direction}, ${chance(one)}` : one.kind),
         note(one.source),
         ...one.targets.map((to) => line(target(to), to.count, one.count)),
         isConditional ? rest("not taken", one.count - one.targets[0].count) : null,
