@@ -38,6 +38,10 @@ pub const FIRST_WITH_MAP_FLAG: u32 = 19;
 /// The padding of loops is worth its bytes.
 const PACK_FUNCTIONS: &str = "-align-all-functions=1";
 
+/// Changes no path. But Cargo hashes the flags into the names of its files unless they remap a path, and without this
+/// `OUT_DIR` would differ between the two builds, and so the symbols of code that is generated there.
+const SAME_FOLDERS: &str = "--remap-path-prefix=/hotblocks-unused=/hotblocks-unused";
+
 /// The flags of the build that is profiled, with lld under LTO.
 pub fn for_profiling(compiler: Compiler) -> Flags {
     for_build(compiler, Linker::Lld, None)
@@ -49,7 +53,8 @@ pub fn for_build(compiler: Compiler, linker: Linker, layout: Option<&LayoutFiles
     let link = choice.into_iter().chain(for_linker(linker, layout).into_iter().flat_map(through_driver));
     if matches!(compiler.driver, Driver::Rustc | Driver::Mixed) {
         let options = for_llvm(FIRST_WITH_MAP_FLAG, linker, layout);
-        let compile = options.iter().map(|option| format!("-Cllvm-args={option}")).collect();
+        let compile =
+            options.iter().map(|option| format!("-Cllvm-args={option}")).chain([SAME_FOLDERS.into()]).collect();
         return Flags { compile, link: link.map(|flag| format!("-Clink-arg={flag}")).collect(), link_with_lto: vec![] };
     }
     let link_with_lto = for_lto(compiler.llvm, linker, layout).into_iter().flat_map(through_driver).collect();

@@ -143,6 +143,21 @@ fn generated_code_is_the_same_in_both_builds() {
     run(&folder, "cargo hotblocks optimize");
     assert_laid_out(&folder, "target/release/app");
     assert_eq!(run(&folder, "target/release/app"), before);
+
+    // The printed flags do as much, and a second layout under the same name is not taken for the first.
+    let flags = "hotblocks flags --compiler rustc";
+    for options in ["", "--no-splitting"] {
+        run(&folder, &format!("RUSTFLAGS=\"$({flags} compile) $({flags} link)\" cargo build --release"));
+        let before = run(&folder, "target/release/app");
+        let hint = run(
+            &folder,
+            &format!("hotblocks record target/release/app; hotblocks layout target/release/app {options}"),
+        );
+        let hint = hint.split_once("in RUSTFLAGS: ").unwrap().1.trim();
+        run(&folder, &format!("RUSTFLAGS='{hint} -Cllvm-args=-basic-block-address-map' cargo build --release"));
+        run(&folder, "hotblocks verify target/release/app --at-least 100");
+        assert_eq!(run(&folder, "target/release/app"), before);
+    }
 }
 
 #[test]

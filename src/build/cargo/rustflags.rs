@@ -4,10 +4,6 @@ use super::Setup;
 use crate::binary::{Compiler, Driver};
 use crate::build::flags::{self, LayoutFiles};
 
-/// Changes no path. But Cargo hashes the flags into the names of its files unless they remap a path, and without this
-/// `OUT_DIR` would differ between the two builds, and so the symbols of code that is generated there.
-const SAME_FOLDERS: &str = "--remap-path-prefix=/hotblocks-unused=/hotblocks-unused";
-
 /// The ways to have the linker strip, which no later flag undoes.
 const STRIPPING: [&str; 3] = ["-s", "-Wl,-s", "-Wl,--strip-all"];
 
@@ -34,7 +30,6 @@ pub fn for_build(setup: &Setup, layout: Option<&LayoutFiles>) -> Vec<String> {
             all.extend(flags(Driver::Clang).link_with_lto.iter().map(|flag| format!("-Clink-arg={flag}")));
         }
     }
-    all.push(SAME_FOLDERS.into());
     all
 }
 
