@@ -45,6 +45,7 @@ pub mod record;
 pub mod report;
 pub mod samples;
 mod sorted;
+mod text;
 pub mod verify;
 
 pub use job::Job;

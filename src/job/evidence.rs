@@ -75,6 +75,12 @@ impl Job {
         let all_counts = std::mem::take(&mut evidence.samples.counts);
         for ((binary, counts), sum) in binaries.iter().zip(all_counts).zip(&mut evidence.sampled) {
             let Some(recording) = first_recording else { break };
+            ensure!(
+                counts.is_empty() || evidence.samples.stats().used > 0,
+                "{}: it has straight runs of {}, but none of the branches between them; add the `B` or `T` lines",
+                samples::name(recording),
+                binary.path.display()
+            );
             let sampled = Sampled::new(binary, &counts);
             check_fit(binary, &sampled, recording, least_fit)?;
             sum.add(sampled);

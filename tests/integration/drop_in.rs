@@ -24,10 +24,15 @@ fn with_options(example: &Example, options: &str) -> [String; 2] {
 fn the_kernels_documented_line_gains() {
     let program = Program::new("branchy.c").flags("-gmlt");
     let before = program.record();
-    program.run(
-        "hotblocks create_llvm_prof --binary=app --profile=perf.data --format=propeller \
-         --propeller_output_module_name --out=X_cc_profile.txt --propeller_symorder=X_ld_profile.txt",
-    );
+    // Later releases of the kernel name the newer tool, and keep the flags.
+    let [older, newer] = ["create_llvm_prof", "generate_propeller_profiles"].map(|tool| {
+        program.run(&format!(
+            "rm -f X_*; hotblocks {tool} --binary=app --profile=perf.data --format=propeller \
+             --propeller_output_module_name --out=X_cc_profile.txt --propeller_symorder=X_ld_profile.txt"
+        ));
+        program.run("cat X_*").stdout
+    });
+    assert_eq!(older, newer);
     let flags =
         "-ffunction-sections -fbasic-block-sections=list=X_cc_profile.txt -Wl,--symbol-ordering-file=X_ld_profile.txt";
     program.compile("relinked", &format!("{flags} -Wl,--no-warn-symbol-ordering"));
@@ -138,6 +143,7 @@ fn the_text_format() {
     let fields = text_proto::fields("a: 1 b { c: 'x\\'y' d: < e: -2.5 > }; f: \"# {\" # g: 1").unwrap();
     let fields: Vec<_> = fields.iter().map(|(path, value)| format!("{path}={value}")).collect();
     assert_eq!(fields, ["a=1", "b.c=x'y", "b.d.e=-2.5", "f=# {"]);
+    assert_eq!(text_proto::fields("# a: 1\rb: 2\r").unwrap(), [("b".into(), "2".into())]);
     for bad in ["a", "a: \"open", "}", "a: '\\n'", "é: 1", &"a {".repeat(100)] {
         assert!(text_proto::fields(bad).is_err(), "{bad}");
     }

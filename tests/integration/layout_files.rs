@@ -103,7 +103,7 @@ fn errors_name_the_file_the_line_and_the_cause() {
         ("v1\nf a\nc 4294967296\n", "line 3: `4294967296` is not"),
         ("v1\nf a\np 0 1.1\n", "line 3: `1.1` is not"),
         ("v1\nf a\nc 0 1\nc 1\n", "line 4: block 1 is listed twice"),
-        ("v1\nf a\nc\n", "line 3: the cluster is empty"),
+        ("v1\nf a\nc\n", "line 3: it lists no block"),
         ("v1\nc 0\n", "line 2: blocks come before any function"),
         ("v1\nf\n", "line 2: the function has no name"),
         ("v1\nm a b.c\n", "line 2: `m` takes one"),
@@ -112,7 +112,7 @@ fn errors_name_the_file_the_line_and_the_cause() {
         ("v2\n", "line 1: version 2 is unknown"),
         ("f a\nc 0\n", "line 1: the header is missing"),
         ("main\nmain.cold\n", "not the symbol order"),
-        ("v1\rf a\rc 0\r", "line 1: it holds a bare carriage return"),
+        ("v1\rf a\rc 0\r", "line 1 ends in a bare carriage return"),
         ("\u{feff}v1\n", "byte-order mark"),
         ("\x7fELF\0", "not text"),
     ] {

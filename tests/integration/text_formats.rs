@@ -158,3 +158,31 @@ fn pre_aggregated_text_that_cannot_be_used() {
     example.write("spread.aggregated", format!("B {at} 0 {} 0\n", 1u64 << 30).repeat((1 << 18) + 1));
     example.assert_refused("wordcount spread.aggregated --threads 4", &["add up to over 2^48"]);
 }
+
+#[test]
+fn runs_need_their_branches() {
+    let example = Example::new();
+    let run =
+        |start: Option<String>, from, _, count| start.map_or("".into(), |start| format!("F {start} {from} {count}\n"));
+    example.write("runs", aggregated(&example, "", run));
+    example.write("branches", aggregated(&example, "", |_, from, to, count| format!("B {from} {to} {count} 0\n")));
+    example.assert_refused("wordcount runs", &["runs: it has straight runs", "`B` or `T` lines"]);
+    example.run("cat runs branches >both; hotblocks save wordcount branches");
+    assert_eq!(example.layout("wordcount runs branches"), example.layout("wordcount both"));
+    assert_has(&example.expect(1, "hotblocks save wordcount runs").stderr, &["straight runs"]);
+}
+
+#[test]
+fn lines_that_end_in_carriage_returns_alone_are_named() {
+    let (example, capture) = Example::with_capture();
+    let branches = aggregated(&example, "", |_, from, to, count| format!("B {from} {to} {count} 0\n"));
+    for text in [example.text(&script(&example, &capture, "-F pid,ip,brstack")), branches] {
+        for start in ["", "# a comment\n"] {
+            example.write("old", format!("{start}{text}").replace('\n', "\r"));
+            example.assert_refused("wordcount old", &["old: line 1", "carriage return"]);
+        }
+    }
+    example.write("list", "# recordings\rperf.data\r");
+    let line = "hotblocks generate_propeller_profiles --binary=wordcount --profile=@list --cc_profile=a --ld_profile=b";
+    assert_has(&example.expect(1, line).stderr, &["@list", "carriage return"]);
+}

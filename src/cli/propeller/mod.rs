@@ -1,11 +1,15 @@
 //! The drop-in commands, which translate the flags of Propeller's two tools into those of `layout`.
 
+mod abseil;
+mod options;
 pub mod text_proto;
 
 use std::fs;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use self::abseil::{flags, switch};
+use self::options::{UNSUPPORTED, set};
 use super::{job, layout};
 
 pub(super) const CREATE_LLVM_PROF: &str = "create_llvm_prof";
@@ -29,42 +33,6 @@ const OLDER_FLAGS: [(&str, &str); 12] = [
     ("propeller_chain_split_threshold", "code_layout_params.chain_split_threshold"),
     ("propeller_forward_jump_distance", "code_layout_params.forward_jump_distance"),
     ("propeller_backward_jump_distance", "code_layout_params.backward_jump_distance"),
-];
-
-/// The flags that take no value of their own.
-const SWITCHES: [&str; 13] = [
-    "http",
-    "ignore_build_id",
-    "prof_sym_list",
-    "propeller_call_chain_clustering",
-    "propeller_chain_split",
-    "propeller_inter_function_ordering",
-    "propeller_layout_only",
-    "propeller_output_module_name",
-    "propeller_split_only",
-    "propeller_verbose_cluster_output",
-    "use_ml",
-    "log_decisions",
-    "alsologtostderr",
-];
-
-/// Options that can be honoured only at their defaults.
-const FIXED: [(&str, &str); 15] = [
-    ("http", "false"),
-    ("verbose_cluster_output", "false"),
-    ("write_cfg_profile", "false"),
-    ("write_function_guid", "false"),
-    ("code_layout_params.chain_split", "true"),
-    ("code_layout_params.chain_split_threshold", "0"),
-    ("code_layout_params.cluster_merge_size_threshold", "2097152"),
-    ("code_layout_params.fallthrough_weight", "10"),
-    ("code_layout_params.forward_jump_weight", "1"),
-    ("code_layout_params.backward_jump_weight", "1"),
-    ("code_layout_params.forward_jump_distance", "1024"),
-    ("code_layout_params.backward_jump_distance", "680"),
-    ("code_layout_params.always_fallthrough_branch_weight", "0"),
-    ("code_layout_params.always_taken_nonfallthrough_branch_weight", "0"),
-    ("path_profile_options.clone_indirect_branch_blocks", "false"),
 ];
 
 #[derive(clap::Args)]
@@ -109,6 +77,10 @@ pub(super) fn create_llvm_prof(arguments: Arguments) -> Result<layout::Arguments
 }
 
 pub(super) fn generate_propeller_profiles(arguments: Arguments) -> Result<layout::Arguments> {
+    // The kernel's guide calls this tool with the older one's flags.
+    if flags(arguments.flags.clone())?.iter().any(|(name, _)| name == "format") {
+        return create_llvm_prof(arguments);
+    }
     let mut layout = defaults();
     for (name, value) in flags(arguments.flags)? {
         let mut apply = || {
@@ -141,71 +113,10 @@ pub(super) fn generate_propeller_profiles(arguments: Arguments) -> Result<layout
     Ok(layout)
 }
 
-const UNSUPPORTED: &str = "hotblocks cannot honour this; leave it out";
-
 /// Those tools neither clone nor lay out across functions unless asked.
 fn defaults() -> layout::Arguments {
     let job = job::Arguments { no_cloning: true, no_pieces: true, ..Default::default() };
     layout::Arguments { job, ..Default::default() }
-}
-
-/// Applies one field of `PropellerOptions`.
-fn set(layout: &mut layout::Arguments, option: &str, value: &str) -> Result<()> {
-    match (option, value) {
-        ("binary_name", _) => layout.job.inputs.binary = value.into(),
-        ("cluster_out_name", _) => layout.clusters = Some(value.into()),
-        ("symbol_order_out_name", _) => layout.order = Some(value.into()),
-        ("input_profiles.name", _) => layout.job.inputs.recordings.push(value.into()),
-        // The format is told from the contents.
-        ("input_profiles.type", "PERF_LBR" | "PERF_SPE" | "FREQUENCIES_PROTO") => {}
-        ("profiled_binary_name", _) => layout.job.inputs.recorded_as = (!value.is_empty()).then(|| value.into()),
-        ("ignore_build_id", _) => layout.job.inputs.ignore_build_id = switch(value)?,
-        // Units are named wherever they are needed, and functions in other sections are laid out but never split.
-        ("output_module_name" | "filter_non_text_functions", _) => _ = switch(value)?,
-        ("write_bb_hash", _) => layout.block_hashes = switch(value)?,
-        ("cluster_out_version", "VERSION_0" | "1") => layout.job.llvm_version = Some(16),
-        ("cluster_out_version", "VERSION_1" | "LATEST" | "2") => {}
-        ("code_layout_params.split_functions", _) => layout.job.no_splitting = !switch(value)?,
-        ("code_layout_params.reorder_hot_blocks", _) => layout.job.no_block_order = !switch(value)?,
-        ("code_layout_params.call_chain_clustering", _) => layout.job.no_function_order = !switch(value)?,
-        ("code_layout_params.inter_function_reordering", _) => layout.job.no_pieces = !switch(value)?,
-        ("path_profile_options.enable_cloning", _) => layout.job.no_cloning = !switch(value)?,
-        _ => {
-            let default = FIXED.iter().find(|fixed| fixed.0 == option).context(UNSUPPORTED)?.1;
-            ensure!(
-                value == default || default.parse().is_ok_and(|default: bool| switch(value).ok() == Some(default)),
-                UNSUPPORTED
-            );
-        }
-    }
-    Ok(())
-}
-
-/// Names and values, from Abseil's spellings: `--name=value`, `--name value`, `-name`, `--switch` and `--noswitch`.
-fn flags(arguments: Vec<String>) -> Result<Vec<(String, String)>> {
-    let (mut arguments, mut flags) = (arguments.into_iter(), Vec::new());
-    while let Some(argument) = arguments.next() {
-        ensure!(argument.starts_with('-'), "{argument}: expected a flag, such as --binary=FILE");
-        let flag = argument.trim_start_matches('-');
-        flags.push(match (flag.split_once('='), flag.strip_prefix("no")) {
-            (Some((name, value)), _) => (name.into(), value.into()),
-            _ if SWITCHES.contains(&flag) => (flag.into(), "true".into()),
-            (_, Some(name)) if SWITCHES.contains(&name) => (name.into(), "false".into()),
-            _ => (
-                flag.into(),
-                arguments.next().with_context(|| format!("{argument}: it is unknown, or lacks its value"))?,
-            ),
-        });
-    }
-    Ok(flags)
-}
-
-fn switch(value: &str) -> Result<bool> {
-    match &value.to_ascii_lowercase()[..] {
-        "true" | "t" | "yes" | "y" | "1" => Ok(true),
-        "false" | "f" | "no" | "n" | "0" => Ok(false),
-        _ => bail!("expected true or false"),
-    }
 }
 
 /// Paths with `separator` between them, or `@FILE` with one on each line.
@@ -215,6 +126,7 @@ fn recordings(value: &str, separator: char) -> Result<Vec<std::path::PathBuf>> {
         Some(list) => {
             let text =
                 fs::read_to_string(list).context("cannot read the list; check its path, and save it as UTF-8")?;
+            crate::text::check(text.as_bytes())?;
             let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
             lines.filter(|line| !line.is_empty() && !line.starts_with('#')).map(Into::into).collect()
         }

@@ -34,7 +34,7 @@ fn skip<'a>(rest: &mut &'a str, marks: &[char]) -> &'a str {
     loop {
         *rest = rest.trim_start_matches(|c: char| c.is_whitespace() || marks.contains(&c));
         let Some(comment) = rest.strip_prefix('#') else { return rest };
-        *rest = comment.split_once('\n').map_or("", |(_, after)| after);
+        *rest = comment.split_once(['\n', '\r']).map_or("", |(_, after)| after);
     }
 }
 

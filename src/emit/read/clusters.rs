@@ -5,10 +5,11 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use rustc_hash::FxHashSet;
 
-use super::{BYTE_ORDER_MARK, for_each_line, number, read_file, words};
+use super::{BYTE_ORDER_MARK, for_each_line, number, read_file};
 use crate::binary::BlockId;
 use crate::emit::Dialect;
 use crate::layout::BlockName;
+use crate::text::words;
 
 /// What a cluster file asks of the compiler.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -137,7 +138,7 @@ impl Reader {
             ensure!(self.listed.insert(block), "block {} is listed twice; keep one", word.escape_ascii());
             cluster.push(block);
         }
-        ensure!(!cluster.is_empty(), "the cluster is empty; remove the line");
+        ensure!(!cluster.is_empty(), "it lists no block; remove the line");
         self.current()?.clusters.push(cluster);
         Ok(())
     }

@@ -19,25 +19,16 @@ fn read_file<T>(path: &Path, parse: fn(&[u8]) -> Result<T>) -> Result<T> {
 
 /// Calls `visit` with each line that is neither blank nor a comment, trimmed. An error gets the line's number.
 fn for_each_line<'a>(text: &'a [u8], mut visit: impl FnMut(&'a [u8]) -> Result<()>) -> Result<()> {
-    if text.starts_with(b"\xff\xfe") || text.starts_with(b"\xfe\xff") {
-        bail!("it is in UTF-16; save it as UTF-8");
-    }
+    crate::text::check(text)?;
     if memchr::memchr(0, text).is_some() {
         bail!("it is not text; name a file that `hotblocks layout` wrote");
     }
     for (index, line) in text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).enumerate() {
-        if line.contains(&b'\r') {
-            bail!("line {}: it holds a bare carriage return; save the file with LF or CRLF line ends", index + 1);
-        }
         if !line.is_empty() && !line.starts_with(b"#") {
             visit(line).with_context(|| format!("line {}", index + 1))?;
         }
     }
     Ok(())
-}
-
-fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    text.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty())
 }
 
 fn number(digits: &[u8]) -> Option<u32> {

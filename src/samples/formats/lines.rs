@@ -70,10 +70,6 @@ pub fn numbered(text: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
     (1..).zip(lines.map(<[u8]>::trim_ascii)).filter(|(_, line)| line.first().is_some_and(|&first| first != b'#'))
 }
 
-pub fn words(line: &[u8]) -> impl Iterator<Item = &[u8]> {
-    line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty())
-}
-
 #[inline]
 pub fn word_length(text: &[u8]) -> usize {
     text.iter().position(u8::is_ascii_whitespace).unwrap_or(text.len())

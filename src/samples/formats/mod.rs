@@ -38,10 +38,10 @@ pub fn detect(start: &[u8]) -> Result<Format> {
         Some([0x1f, 0x8b, ..] | [0x28, 0xb5, 0x2f, 0xfd, ..] | [0xfd, b'7', b'z', b'X', b'Z', ..]) => {
             bail!("it is a compressed file; decompress it, or pipe it in as `-`")
         }
-        Some([0xff, 0xfe, ..] | [0xfe, 0xff, ..]) => bail!("it is UTF-16 text; save it as UTF-8"),
         _ if start.is_empty() => bail!("it is empty; if it was copied, copy it again, or else {RECORD}"),
         _ if SAVED_MAGIC.starts_with(start) => Format::Saved,
         _ if frequencies::is_start(start) => Format::Frequencies,
+        _ if let Err(error) = crate::text::check(start) => return Err(error),
         _ if aggregated::is_start(start) => Format::PreAggregated,
         _ if script::is_start(start) => Format::PerfScript,
         _ => bail!("it is not a recording in any known format; {RECORD}"),

@@ -7,13 +7,14 @@ use std::fs::File;
 use anyhow::{Context, Result, ensure};
 use memchr::memmem;
 
-use super::lines::{self, Lines, Text, decimal, hex, take_hex, word_length, words};
+use super::lines::{self, Lines, Text, decimal, hex, take_hex, word_length};
 use crate::address::{BuildId, FileOffset, RuntimeAddress};
 use crate::binary::Binary;
 use crate::perf::{BranchEntry, Mapping};
 use crate::samples::history::{ANY_PID, Change};
 use crate::samples::sampler::Sampler;
 use crate::samples::scan::Reader;
+use crate::text::words;
 
 /// The command that prints all that is needed.
 pub const COMMAND: &str = "perf script -G --show-mmap-events --show-task-events -F pid,ip,brstack";
