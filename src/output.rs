@@ -1,7 +1,7 @@
-//! Replaces output files atomically, so that a failure leaves the earlier ones untouched.
+//! Replaces output files atomically, so that a failure leaves the earlier ones untouched. `-` is standard output.
 
 use std::fs::{self, File, Permissions};
-use std::io::{self, Seek, Write};
+use std::io::{self, IsTerminal, Read, Seek, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -19,7 +19,7 @@ pub struct Draft {
 impl Draft {
     /// Starts an empty draft of `path`. A symbolic link is followed, and an existing file keeps its permissions.
     pub fn new(path: &Path) -> Result<Draft> {
-        let existing = fs::metadata(path).ok();
+        let existing = fs::metadata(path).ok().filter(|_| !is_standard_output(path));
         ensure!(!existing.as_ref().is_some_and(|found| found.is_dir()), "{} is a folder; name a file", path.display());
         if existing.as_ref().is_some_and(|found| !found.is_file()) || is_descriptor(path) {
             return Ok(Draft { path: path.into(), temporary: NamedTempFile::new()?, is_stream: true });
@@ -46,15 +46,26 @@ impl Draft {
     pub fn commit(mut self) -> Result<()> {
         let outcome = if self.is_stream {
             self.temporary.rewind()?;
-            File::options()
-                .append(true)
-                .open(&self.path)
-                .and_then(|mut to| io::copy(&mut self.temporary, &mut to))
-                .map(drop)
+            append(&mut self.temporary, &self.path)
         } else {
             self.temporary.persist(&self.path).map(drop).map_err(io::Error::from)
         };
-        outcome.with_context(|| format!("cannot write {}", self.path.display()))
+        outcome.with_context(|| format!("cannot write {}", name(&self.path)))
+    }
+}
+
+fn append(from: &mut impl Read, stream: &Path) -> io::Result<()> {
+    if is_standard_output(stream) {
+        return print(from);
+    }
+    io::copy(from, &mut File::options().append(true).open(stream)?).map(drop)
+}
+
+/// Writes to standard output. A reader that stops early, such as `head`, is no failure.
+pub fn print(from: &mut impl Read) -> io::Result<()> {
+    match io::copy(from, &mut io::stdout()).and_then(|_| io::stdout().flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome,
     }
 }
 
@@ -73,6 +84,10 @@ pub fn write_all_durably(files: &[(PathBuf, Vec<u8>)], inputs: &[PathBuf]) -> Re
 
 fn draft_all(files: &[(PathBuf, Vec<u8>)], inputs: &[PathBuf]) -> Result<Vec<Draft>> {
     let inputs: Vec<PathBuf> = inputs.iter().map(|input| resolve(input)).collect();
+    ensure!(
+        files.iter().filter(|(path, _)| path == "-").count() <= 1,
+        "`-` is named twice, but standard output can take only one file; give the others names"
+    );
     let (mut taken, mut drafts) = (Vec::new(), Vec::new());
     for (path, contents) in files {
         let mut draft = Draft::new(path)?;
@@ -102,9 +117,34 @@ pub fn is_same(one: &Path, other: &Path) -> bool {
     resolve(one) == resolve(other)
 }
 
+/// Whether an output goes to standard output.
+pub fn is_standard_output(path: &Path) -> bool {
+    path == "-" || path == "/dev/stdout"
+}
+
+/// How messages name an output.
+pub fn name(path: &Path) -> String {
+    if is_standard_output(path) { "standard output".into() } else { path.display().to_string() }
+}
+
+/// Refuses to send a file that is not text to the screen.
+pub fn check_not_terminal(path: &Path) -> Result<()> {
+    ensure!(
+        !(is_standard_output(path) && io::stdout().is_terminal()),
+        "standard output is a terminal, and this output is not text; redirect it, or name a file"
+    );
+    Ok(())
+}
+
+/// Reads the name of a folder to write into.
+pub fn folder(path: PathBuf) -> Result<PathBuf> {
+    ensure!(!is_standard_output(&path), "several files go there, which standard output cannot take; name a folder");
+    Ok(path)
+}
+
 /// Whether the path stands for a file that the caller has open, and may be appending to.
 fn is_descriptor(path: &Path) -> bool {
-    ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"].iter().any(|start| path.starts_with(start))
+    is_standard_output(path) || ["/dev/stderr", "/dev/fd", "/proc/self/fd"].iter().any(|start| path.starts_with(start))
 }
 
 /// The one spelling of a path whose file may not exist yet.

@@ -108,7 +108,7 @@ impl Entry {
         }
         // A build that starts from clean may have removed the folder.
         fs::create_dir_all(folder_of(&self.real))?;
-        let mut draft = Draft::new(&self.real)?;
+        let mut draft = Draft::new(&std::path::absolute(&self.real)?)?;
         io::copy(&mut File::open(copy)?, draft.file())
             .with_context(|| format!("cannot write {}", self.path.display()))?;
         draft.file().set_permissions(then.permissions())?;

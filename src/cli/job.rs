@@ -37,10 +37,10 @@ pub struct Arguments {
     /// Clone no paths
     #[arg(long, help_heading = "Layout")]
     pub no_cloning: bool,
-    /// Keep the hot code of each function in one piece
+    /// Keep the hot code of each function together, instead of cutting it into parts
     #[arg(long, help_heading = "Layout")]
     pub no_pieces: bool,
-    /// Keep each function whole, with its cold blocks at its end
+    /// Keep the cold blocks of each function at its end, instead of in a cold part
     #[arg(long, help_heading = "Layout")]
     pub no_splitting: bool,
     /// Keep the compiler's order of the hot blocks
@@ -49,28 +49,20 @@ pub struct Arguments {
     /// Order functions by heat alone, not by which run together
     #[arg(long, help_heading = "Layout")]
     pub no_function_order: bool,
-    /// Only `layout` has this option.
-    #[arg(skip)]
-    pub block_hashes: bool,
     /// Write for this major version of LLVM, not for the one that built the binary
     #[arg(long, value_name = "N", help_heading = "Layout", value_parser = clap::value_parser!(u32).range(12..))]
     pub llvm_version: Option<u32>,
 }
 
 impl Arguments {
-    /// Runs the job, with a progress bar unless it `is_quiet`.
-    pub fn run(&self, is_quiet: bool) -> Result<Outcome> {
-        let bar = self.start(is_quiet)?;
-        self.job().run(&|recording, done, total| bar.update(recording, done, total))
-    }
-
-    /// The same, and keeps what the files were made from.
+    /// Runs the job, with a progress bar unless it `is_quiet`, and keeps what the files were made from.
     pub fn study(&self, is_quiet: bool) -> Result<(Outcome, Vec<Subject>)> {
         let bar = self.start(is_quiet)?;
         self.job().study(&|recording, done, total| bar.update(recording, done, total))
     }
 
-    fn start(&self, is_quiet: bool) -> Result<Bar> {
+    /// Checks the arguments, and gets the threads and the progress bar ready.
+    pub fn start(&self, is_quiet: bool) -> Result<Bar> {
         ensure!(
             self.more_binaries.is_empty() || self.combine || self.previous_clusters.is_none(),
             "the previous layout is one pair of files, but each binary gets its own; add --combine, or lay out one at a time"
@@ -86,12 +78,11 @@ impl Arguments {
         [job.binaries, job.recordings, job.debug_files, previous].concat()
     }
 
-    fn job(&self) -> Job {
+    pub fn job(&self) -> Job {
         Job {
             binaries: std::iter::once(&self.inputs.binary).chain(&self.more_binaries).cloned().collect(),
             combine: self.combine,
             llvm_version: self.llvm_version,
-            block_hashes: self.block_hashes,
             no_repair: self.no_repair,
             previous_clusters: self.previous_clusters.clone(),
             previous_order: self.previous_order.clone(),
@@ -100,8 +91,8 @@ impl Arguments {
                 reorder_blocks: !self.no_block_order,
                 split_functions: !self.no_splitting,
                 reorder_functions: !self.no_function_order,
-                clone_paths: !self.no_cloning && !self.block_hashes,
-                place_pieces: !self.no_pieces && !self.block_hashes,
+                clone_paths: !self.no_cloning,
+                place_pieces: !self.no_pieces,
             },
             ..self.inputs.job()
         }

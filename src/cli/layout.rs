@@ -1,39 +1,39 @@
 //! `hotblocks layout`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 
-use super::job;
 use super::summary::{Pair, Summary};
+use super::{job, named_after};
 use crate::emit::{Linker, OrderFile};
-use crate::job::Files;
+use crate::job::{Files, Outcome};
 use crate::output;
 
 /// Writes the cluster file and the symbol order with which to rebuild a binary
 #[derive(clap::Args, Default)]
 pub struct Arguments {
-    /// The cluster file to write [default: NAME.clusters, after the binary]
+    /// The cluster file to write, or - for standard output [default: NAME.clusters, after the binary]
     #[arg(long, value_name = "FILE", help_heading = "Output")]
     pub clusters: Option<PathBuf>,
-    /// The symbol order to write [default: NAME.order]
+    /// The symbol order to write, or - for standard output [default: NAME.order]
     #[arg(long, value_name = "FILE", help_heading = "Output")]
     pub order: Option<PathBuf>,
     /// The linker of the rebuild. For bfd and gold, the order's equivalent is written too, as ORDER.bfd or ORDER.gold
     #[arg(long, value_enum, default_value_t, help_heading = "Output")]
     pub linker: Linker,
-    /// Add the counts and hashes with which clang 22 matches changed code by itself. Nothing is cloned or cut then
+    /// Add the counts and hashes with which clang 22 matches changed code by itself. It implies --no-cloning and --no-pieces
     #[arg(long, help_heading = "Output")]
     pub block_hashes: bool,
 
     #[command(flatten)]
     pub job: job::Arguments,
 
-    /// Write the summary as JSON
+    /// Write the summary as JSON, to - for standard output
     #[arg(long, value_name = "FILE", help_heading = "Messages")]
     pub stats: Option<PathBuf>,
-    /// Print the time of each phase
+    /// Print how long each phase of this command took
     #[arg(long, help_heading = "Messages")]
     pub time: bool,
     /// Print no summary and no progress
@@ -41,15 +41,14 @@ pub struct Arguments {
     pub quiet: bool,
 }
 
-pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
-    arguments.job.block_hashes = arguments.block_hashes;
+pub fn run(arguments: Arguments) -> Result<ExitCode> {
     ensure!(
         arguments.job.more_binaries.is_empty()
             || arguments.job.combine
             || (arguments.clusters.is_none() && arguments.order.is_none()),
         "--clusters and --order name one pair of files, but each binary gets its own; add --combine, or leave them out"
     );
-    let mut outcome = arguments.job.run(arguments.quiet)?;
+    let mut outcome = arguments.lay_out()?;
 
     let pairs = outcome.files.iter().map(|files| arguments.pair(files)).collect::<Result<Vec<Pair>>>()?;
     let mut contents = Vec::new();
@@ -70,7 +69,7 @@ pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
 
     if !arguments.quiet {
         super::say(&summary.to_string());
-        if arguments.job.block_hashes {
+        if arguments.block_hashes {
             super::say(
                 "changed:  to have clang match other code, also compile with -mllvm -basic-block-section-match-infer\n",
             );
@@ -83,6 +82,15 @@ pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
 }
 
 impl Arguments {
+    fn lay_out(&self) -> Result<Outcome> {
+        let mut job = self.job.job();
+        if self.block_hashes {
+            (job.block_hashes, job.layout.clone_paths, job.layout.place_pieces) = (true, false, false);
+        }
+        let bar = self.job.start(self.quiet)?;
+        job.run(&|recording, done, total| bar.update(recording, done, total))
+    }
+
     /// The files that no output may replace. A previous file gives way to its own successor.
     fn inputs(&self, pair: &Pair) -> Vec<PathBuf> {
         let mut inputs = self.job.inputs();
@@ -93,9 +101,8 @@ impl Arguments {
     }
 
     fn pair(&self, files: &Files) -> Result<Pair> {
-        let name = Path::new(files.binaries[0].path.file_name().unwrap_or_default());
-        let path =
-            |given: &Option<PathBuf>, extension| given.clone().unwrap_or_else(|| name.with_added_extension(extension));
+        let binary = &files.binaries[0].path;
+        let path = |given: &Option<PathBuf>, extension| given.clone().unwrap_or_else(|| named_after(binary, extension));
         Pair::new(files, path(&self.clusters, "clusters"), path(&self.order, "order"), self.linker)
     }
 }

@@ -21,7 +21,7 @@ pub struct Completions {
 #[derive(clap::Args)]
 pub struct Pages {
     /// Write a page for each command, and for each of cargo-hotblocks, into this folder
-    #[arg(long, short, value_name = "DIR")]
+    #[arg(long, short, value_name = "DIR", value_parser = super::output_folder())]
     output: Option<PathBuf>,
 }
 

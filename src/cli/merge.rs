@@ -14,7 +14,7 @@ pub struct Arguments {
     /// The profiles, oldest first. The sum is of the last one's build
     #[arg(value_name = "PROFILE", required = true)]
     profiles: Vec<PathBuf>,
-    /// The profile to write. It may be one of the inputs
+    /// The profile to write, or - for standard output. It may be one of the inputs
     #[arg(long, short, value_name = "FILE")]
     output: PathBuf,
     /// What to multiply each profile by: one number for each, in their order

@@ -1,6 +1,8 @@
 //! The commands: arguments in, library calls, messages out.
 
 pub mod cargo;
+mod events;
+mod findings;
 mod flags;
 mod inputs;
 mod inspect;
@@ -21,13 +23,15 @@ mod verify;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Parser, Subcommand};
 
 use crate::build::native::link;
+use crate::output;
 
 /// Lays out a binary's basic blocks and functions from branch samples.
 #[derive(Parser)]
@@ -110,10 +114,16 @@ fn say(text: &str) {
     let _ = io::stderr().write_all(text.as_bytes());
 }
 
-/// Writes a command's result. A reader that stops early, such as `head`, is no failure.
+/// Writes a command's result.
 fn print(text: &str) -> Result<()> {
-    match io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(()),
-    }
+    output::print(&mut text.as_bytes()).context("cannot write standard output")
+}
+
+/// The default name of a file that belongs to `binary`, in the current folder.
+fn named_after(binary: &Path, extension: &str) -> PathBuf {
+    Path::new(binary.file_name().unwrap_or_default()).with_added_extension(extension)
+}
+
+fn output_folder() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(output::folder)
 }

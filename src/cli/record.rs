@@ -10,6 +10,7 @@ use anyhow::Result;
 use nix::libc;
 
 use super::say;
+use crate::output;
 use crate::record::{DEFAULT_MAX_SIZE, Method, Options, Recording, Source, Target, record};
 
 const MEGABYTE: u64 = 1_000_000;
@@ -17,7 +18,7 @@ const MEGABYTE: u64 = 1_000_000;
 /// Records the branches that a program takes, with or without branch hardware
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The recording to write
+    /// The recording to write, or - for standard output
     #[arg(short, long, value_name = "FILE", default_value = "perf.data")]
     output: PathBuf,
     /// Record this running process and its descendants, instead of a command
@@ -38,7 +39,7 @@ pub struct Arguments {
     /// The largest recording to write, in megabytes
     #[arg(long, value_name = "MB", default_value_t = DEFAULT_MAX_SIZE / MEGABYTE, value_parser = clap::value_parser!(u64).range(1..))]
     max_size: u64,
-    /// Report the lengths of bursts, and the instructions that ended them
+    /// Report the lengths of bursts, and the instructions that ended them. It sets no time limit: see --seconds
     #[arg(long)]
     time: bool,
     /// The command to run, with its arguments
@@ -92,7 +93,7 @@ fn describe(recording: &Recording, options: &Options) -> String {
         }
     };
     let warning = warning.map_or(String::new(), |warning| format!("hotblocks: warning: {warning}\n"));
-    let (path, megabytes) = (options.output.display(), recording.size as f64 / MEGABYTE as f64);
+    let (path, megabytes) = (output::name(&options.output), recording.size as f64 / MEGABYTE as f64);
     format!("hotblocks: wrote {path} ({megabytes:.1} MB): {how}\n{warning}")
 }
 

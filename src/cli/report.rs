@@ -12,7 +12,7 @@ use crate::report::{self, Explainer};
 /// Writes a page that explains the profile and the layout, and works offline
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The page to write
+    /// The page to write, or - for standard output
     #[arg(long, short, value_name = "FILE", default_value = "report.html", help_heading = "Output")]
     output: PathBuf,
     #[command(flatten)]
@@ -29,7 +29,7 @@ pub fn run(Arguments { output, sites, job, quiet }: Arguments) -> Result<ExitCod
     let page = report::page(&Explainer::all(&outcome, &subjects, sites.targets.get()), &outcome)?;
     output::write_all(&[(output.clone(), page.into())], &job.inputs())?;
     if !quiet {
-        super::say(&format!("wrote {}\n", output.display()));
+        super::say(&format!("wrote {}\n", output::name(&output)));
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -1,13 +1,13 @@
 //! `hotblocks save`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use indicatif::{HumanBytes, HumanCount};
 
 use super::progress::Bar;
-use super::{inputs, summary};
+use super::{findings, inputs, named_after};
 use crate::job::Saving;
 use crate::output;
 use crate::report::counted;
@@ -15,7 +15,7 @@ use crate::report::counted;
 /// Turns recordings into a small profile that outlives its build
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The profile to write [default: NAME.profile, after the binary]
+    /// The profile to write, or - for standard output [default: NAME.profile, after the binary]
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
     /// Print no summary and no progress
@@ -30,11 +30,10 @@ pub fn run(Arguments { output, quiet, inputs }: Arguments) -> Result<ExitCode> {
     let (job, bar) = (inputs.job(), Bar::new(quiet));
     let saving = job.save(&|recording, done, total| bar.update(recording, done, total))?;
     drop(bar);
-    let name = Path::new(inputs.binary.file_name().unwrap_or_default());
     // A saved profile may give way to a sum that holds it. A recording may not, since it holds more.
     let recordings = job.recordings.into_iter().filter(|input| saving.matches.iter().all(|one| one.profile != *input));
     let kept: Vec<_> = recordings.chain(job.binaries).chain(job.debug_files).collect();
-    write(saving, output.unwrap_or_else(|| name.with_added_extension("profile")), &kept, quiet)
+    write(saving, output.unwrap_or_else(|| named_after(&inputs.binary, "profile")), &kept, quiet)
 }
 
 /// Writes a profile, though not over one of the files to be `kept`, and says what it holds.
@@ -44,13 +43,14 @@ pub fn write(
     kept: &[PathBuf],
     is_quiet: bool,
 ) -> Result<ExitCode> {
-    let mut text: String = cut_short.iter().map(|recording| summary::cut_short(recording)).collect();
-    text.extend(matches.iter().filter(|one| one.is_stale).map(summary::matched));
+    output::check_not_terminal(&path)?;
+    let mut text: String = cut_short.iter().map(|recording| findings::cut_short(recording)).collect();
+    text.extend(matches.iter().filter(|one| one.is_stale).map(findings::matched));
     let (samples, functions) = (HumanCount(profile.samples.used), counted(profile.hot_functions() as u64, "function"));
     let bytes = profile.into_bytes();
     text += &format!(
         "wrote:    {}: {samples} samples of {functions}, in {}\n",
-        path.display(),
+        output::name(&path),
         HumanBytes(bytes.len() as u64)
     );
     output::write_all_durably(&[(path, bytes)], kept)?;

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::{job, summary};
+use super::{findings, job};
 use crate::report::{self, Explainer, Listing};
 use crate::samples;
 
@@ -16,7 +16,7 @@ const TOP: usize = 20;
 /// Lists the hottest functions and what the layout saves in each, or the blocks and branches of one
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// List the blocks and branch sites of this function: its symbol, its demangled name, or a part of that
+    /// List the blocks and branch sites of this function: its symbol, its demangled name, or some of that
     #[arg(long, value_name = "NAME", help_heading = "Output")]
     function: Option<String>,
     /// How many functions to list [default: 20, or all in JSON]
@@ -56,7 +56,7 @@ struct Listed<'a> {
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let (outcome, subjects) = arguments.job.study(false)?;
     let explainers = Explainer::all(&outcome, &subjects, arguments.sites.targets.get());
-    outcome.cut_short.iter().for_each(|recording| super::say(&summary::cut_short(recording)));
+    outcome.cut_short.iter().for_each(|recording| super::say(&findings::cut_short(recording)));
     super::print(&match &arguments.function {
         Some(name) => arguments.list(&explainers, name, &outcome.samples)?,
         None => arguments.survey(&explainers, &outcome.samples)?,

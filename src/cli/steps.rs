@@ -1,16 +1,14 @@
-//! The arguments and the messages of the loop, whatever builds the program.
+//! The arguments of the loop, whatever builds the program.
 
 use std::ffi::OsString;
-use std::io::{self, Write};
-use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
-use std::process::{ExitCode, ExitStatus};
+use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::{say, summary};
+use super::events::{conclude, fail, tell};
 use crate::build::timing::{Clock, ROUNDS};
-use crate::build::{Build, Event, Failed, Interrupted, Optimizer, Runner, Source, Task, Verdict};
+use crate::build::{Build, Optimizer, Runner, Source, Task};
 use crate::layout::Effort;
 use crate::record::DENSITIES;
 
@@ -30,7 +28,7 @@ pub struct Arguments {
     pub profiled: Vec<PathBuf>,
 
     /// The folder in which the layout files are kept [default: hotblocks-layout]
-    #[arg(long, value_name = "DIR", help_heading = "Layout")]
+    #[arg(long, value_name = "DIR", value_parser = super::output_folder(), help_heading = "Layout")]
     pub layout_dir: Option<PathBuf>,
     /// Build once, with the layout files that an earlier run kept
     #[arg(long, conflicts_with_all = ["train", "recordings"], help_heading = "Layout")]
@@ -106,41 +104,4 @@ impl Arguments {
         conclude(optimizer, &verdict);
         Ok(ExitCode::SUCCESS)
     }
-}
-
-/// Prints an event of the loop.
-pub fn tell(event: Event) {
-    match event {
-        Event::Step(name, what) => line(name, what),
-        Event::Note(note) => line("note", note),
-        Event::LaidOut(outcome) => say(&summary::Forecast(outcome).to_string()),
-        Event::Verified(report) => say(&report.to_string()),
-        Event::Timed(comparison) => line("timing", &comparison.to_string()),
-    }
-}
-
-/// Shows the output of the step that failed. After a signal, ends by that signal, as a calling shell expects.
-pub fn fail(error: anyhow::Error) -> Result<ExitCode> {
-    if let Some(Failed { output, .. }) = error.downcast_ref() {
-        let _ = io::stderr().write_all(output);
-        say(if output.last().is_some_and(|&last| last != b'\n') { "\n" } else { "" });
-    }
-    let Some(interrupted @ Interrupted(signal)) = error.downcast_ref() else { return Err(error) };
-    say(&format!("hotblocks: {interrupted}\n"));
-    Ok(super::record::end_like(ExitStatus::from_raw(*signal as i32)))
-}
-
-fn conclude(optimizer: &Optimizer, verdict: &Verdict) {
-    let paths: Vec<_> = verdict.products.iter().map(|product| product.path.display().to_string()).collect();
-    let (paths, folder) = (paths.join(", "), optimizer.folder.display());
-    let what = match (verdict.is_laid_out, &optimizer.source) {
-        (false, _) => format!("the baseline stays at {paths}, as the layout made it slower"),
-        (true, Source::Kept) => format!("optimised {paths}, with the layout in {folder}"),
-        (true, _) => format!("optimised {paths}; the layout is kept in {folder}, for --apply"),
-    };
-    line("done", &what);
-}
-
-fn line(label: &str, text: &str) {
-    say(&format!("{:10}{text}\n", format!("{label}:")));
 }

@@ -1,16 +1,16 @@
 //! `hotblocks verify`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 
 use crate::verify::{Check, LEAST_SHARE};
 
-/// Says how much of a layout took effect in a relinked binary, and fails if it was not applied
+/// Says how much of a layout took effect in a rebuilt binary, and fails if it was not applied
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The relinked binary, with its symbols. Name all that the files cover
+    /// The rebuilt binary, with its symbols. Name all that the files cover
     #[arg(value_name = "BINARY", required = true)]
     binaries: Vec<PathBuf>,
     /// The cluster file that it was built with [default, if neither file is named: NAME.clusters, after the binary]
@@ -36,8 +36,7 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let Arguments { binaries, mut clusters, mut order, debug_files, ignore_absent, at_least, quiet } = arguments;
     if clusters.is_none() && order.is_none() {
-        let name = Path::new(binaries[0].file_name().unwrap_or_default());
-        [clusters, order] = ["clusters", "order"].map(|extension| Some(name.with_added_extension(extension)));
+        [clusters, order] = ["clusters", "order"].map(|extension| Some(super::named_after(&binaries[0], extension)));
     }
     let least_share = at_least.unwrap_or(LEAST_SHARE);
     let report = Check { binaries, debug_files, clusters, order, ignore_absent, least_share }.run()?;

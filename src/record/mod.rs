@@ -16,7 +16,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::output::Draft;
+use crate::output::{self, Draft};
 use relay::Relay;
 pub use statistics::Statistics;
 
@@ -56,7 +56,7 @@ pub enum Method {
 /// The settings of a recording.
 #[derive(Clone, Debug)]
 pub struct Options {
-    /// The perf.data file to write.
+    /// The perf.data file to write. If that is standard output, a command's own goes to standard error.
     pub output: PathBuf,
     /// How to get branch stacks.
     pub method: Method,
@@ -104,14 +104,18 @@ pub struct Recording {
 ///
 /// Meanwhile this process passes its signals on to a command, and stops when job control stops the command. So one
 /// process can make only one recording at a time.
-pub fn record(target: Target, options: &Options) -> Result<Recording> {
+pub fn record(mut target: Target, options: &Options) -> Result<Recording> {
     ensure!(
         DENSITIES.contains(&options.density),
         "--density must be from {} to {}",
         DENSITIES.start(),
         DENSITIES.end()
     );
+    output::check_not_terminal(&options.output)?;
     let mut draft = Draft::new(&options.output)?;
+    if let (Target::Command(command), true) = (&mut target, output::is_standard_output(&options.output)) {
+        command.stdout(std::io::stderr());
+    }
     let binary = options.binary.as_ref().map(|path| {
         path.canonicalize().with_context(|| format!("cannot find {}; check the path after --binary", path.display()))
     });

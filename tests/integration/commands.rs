@@ -99,16 +99,57 @@ fn an_output_may_be_standard_output() {
     assert_eq!(example.run("hotblocks layout wordcount --order /dev/stdout").stdout, order);
     example.run("echo earlier > log; hotblocks layout wordcount --order /dev/stdout >> log");
     assert_eq!(example.text("log"), format!("earlier\n{order}"));
+
+    example.run("hotblocks save wordcount; mkdir ./-");
+    for command in [
+        "layout wordcount --clusters",
+        "layout wordcount --order",
+        "layout wordcount --stats",
+        "report wordcount -o",
+        "save wordcount -o",
+        "merge wordcount.profile -o",
+        "create_llvm_prof --format=propeller --binary=wordcount --propeller_symorder=order --out",
+    ] {
+        let said =
+            example.run(&format!("hotblocks {command} file 2>/dev/null; hotblocks {command} - | cmp - file")).stderr;
+        assert!(command.contains("--stats") || said.contains("standard output") && !said.contains("/-"), "{said}");
+    }
+    example.run_cleanly("hotblocks report wordcount -q -o - | true; rmdir ./-");
+    example.run_cleanly("hotblocks report wordcount -q -o ./-; test -s ./-");
+    assert_has(&example.expect(1, "hotblocks report wordcount -o - >/dev/full").stderr, &["write standard output"]);
+}
+
+#[test]
+fn what_standard_output_cannot_take_is_refused() {
+    let example = Example::new();
+    let files = example.run("ls -A").stdout;
+    for (status, arguments, words) in [
+        (1, "layout wordcount --clusters - --order -", "only one file"),
+        (1, "layout wordcount --order - --linker bfd", "give --order a file"),
+        (2, "man -o -", "name a folder"),
+        (2, "optimize --binary app --build true --train true --layout-dir -", "name a folder"),
+    ] {
+        let printed = example.expect(status, &format!("hotblocks {arguments}"));
+        assert_has(&printed.stderr, &[words]);
+        assert_eq!(printed.stdout, "");
+    }
+    for arguments in ["save wordcount -o -", "record -o - touch ran"] {
+        assert_has(&at_terminal(&example, &format!("hotblocks {arguments}")), &["standard output is a terminal"]);
+    }
+    assert_eq!(example.run("ls -A").stdout, files);
+}
+
+/// What a line of shell shows at a terminal.
+fn at_terminal(example: &Example, line: &str) -> String {
+    let spawn = "import pty, sys; pty.spawn(['bash', '-c', sys.argv[1]])";
+    example.run(&format!("TERM=xterm python3 -c \"{spawn}\" '{line}'")).stdout
 }
 
 #[test]
 fn a_slow_recording_shows_a_bar_at_a_terminal_only() {
     let example = Example::new();
     let slowly = "hotblocks layout wordcount <(sleep 0.5; cat perf.data)";
-    let at_terminal = |flags| {
-        let spawn = "import pty, sys; pty.spawn(['bash', '-c', sys.argv[1]])";
-        example.run(&format!("TERM=xterm python3 -c \"{spawn}\" '{slowly} {flags}'")).stdout
-    };
+    let at_terminal = |flags| at_terminal(&example, &format!("{slowly} {flags}"));
     assert_has(&at_terminal(""), &["reading /dev/fd/", "KiB/", "16 used"]);
     assert_eq!(at_terminal("--quiet"), "");
     assert!(!example.run(slowly).stderr.contains("reading"));

@@ -58,6 +58,14 @@ fn density_sets_the_number_of_bursts() {
 }
 
 #[test]
+fn on_standard_output_it_is_kept_apart_from_the_programs_own() {
+    let folder = folder_with(&["phases.c"]);
+    let said = folder.run("hotblocks record --method run-ahead -o - ./phases exec | cat >perf.data").stderr;
+    assert!(said.starts_with("replaced\nhotblocks: wrote standard output"), "{said}");
+    assert!(stacks_by(&folder, "sym")["first"] > 100.0 && !folder.path("-").exists());
+}
+
+#[test]
 fn time_names_the_instruction_that_ends_bursts() {
     let folder = folder_with(&["phases.c"]);
     let report = folder.run("hotblocks record --method run-ahead --time ./phases x87").stderr;

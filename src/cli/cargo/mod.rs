@@ -9,7 +9,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
-use super::steps;
+use super::events;
 
 /// Makes a Rust program faster by laying out its code from a profile
 #[derive(Parser)]
@@ -43,7 +43,7 @@ pub fn main() -> ExitCode {
     if arguments.get(1).is_some_and(|first| first == "hotblocks") {
         arguments.splice(..2, ["cargo hotblocks".into()]);
     }
-    super::end(run(Arguments::parse_from(arguments).command).or_else(steps::fail))
+    super::end(run(Arguments::parse_from(arguments).command).or_else(events::fail))
 }
 
 fn run(command: Command) -> Result<ExitCode> {

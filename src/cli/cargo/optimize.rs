@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use crate::build::cargo::{Cargo, Options};
 use crate::build::{Event, Runner, Source, Task};
-use crate::cli::steps;
+use crate::cli::{events, steps};
 
 /// Builds, trains, lays out, rebuilds and verifies
 #[derive(clap::Args)]
@@ -22,7 +22,7 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { arguments, steps, options }: Arguments) -> Result<ExitCode> {
-    let runner = Runner::new(steps.verbose, &steps::tell)?;
+    let runner = Runner::new(steps.verbose, &events::tell)?;
     let mut cargo = Cargo::new(options, &runner)?;
     let optimizer = steps.optimizer(cargo.layout_folder(), arguments)?;
     if let Source::Training { task: Task::Product(arguments), .. } = &optimizer.source {
@@ -41,6 +41,6 @@ pub fn warn_of_cargo(command: &OsString) {
     if let Some(pair) = words.windows(2).find(|pair| matches!(pair, ["cargo", "run" | "r" | "test" | "t" | "bench"])) {
         let note =
             format!("`{}` builds binaries of its own, with no layout; run the binary by its path", pair.join(" "));
-        steps::tell(Event::Note(&note));
+        events::tell(Event::Note(&note));
     }
 }

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use crate::build::cargo::{Cargo, Options};
 use crate::build::flags::quoted;
 use crate::build::{Build, Event, Optimizer, Runner, Source, Stage, Task, recorder};
-use crate::cli::{print, steps};
+use crate::cli::{events, output_folder, print, steps};
 use crate::layout::Effort;
 
 #[derive(clap::Args)]
@@ -41,7 +41,7 @@ pub struct Run {
 #[derive(clap::Args)]
 pub struct Layout {
     /// The folder in which the layout files are kept [default: hotblocks-layout]
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", value_parser = output_folder())]
     layout_dir: Option<PathBuf>,
     /// How much time to spend on the layout
     #[arg(long, value_enum, default_value_t)]
@@ -52,7 +52,7 @@ pub struct Layout {
 
 impl Project {
     fn open(self) -> Result<(Cargo, Runner<'static>)> {
-        let runner = Runner::new(self.verbose, &steps::tell)?;
+        let runner = Runner::new(self.verbose, &events::tell)?;
         Ok((Cargo::new(self.options, &runner)?, runner))
     }
 }
@@ -63,7 +63,7 @@ pub fn build(project: Project) -> Result<ExitCode> {
     for product in &products {
         if let Some(copy) = cargo.keep_unstripped(product)? {
             let (path, copy) = (product.path.display(), copy.display());
-            steps::tell(Event::Note(&format!("{path} is stripped; keep {copy}, for `optimize --profiled-binary`")));
+            events::tell(Event::Note(&format!("{path} is stripped; keep {copy}, for `optimize --profiled-binary`")));
         }
     }
     print(&String::from_iter(products.iter().map(|product| format!("{}\n", product.path.display()))))?;
@@ -79,7 +79,7 @@ pub fn run(Run { arguments, train, sampling, project }: Run) -> Result<ExitCode>
     let products = cargo.build(Stage::Profile, &runner)?;
     let output = cargo.recordings().next(&products)?;
     let mut recorder = recorder(&std::env::current_exe()?, sampling.density, &output, None, task.words(&products));
-    steps::tell(Event::Step("train", &task.text(&products)));
+    events::tell(Event::Step("train", &task.text(&products)));
     drop(runner);
     nix::sys::prctl::set_child_subreaper(false)?;
     Err(recorder.exec()).context("cannot start the recorder")
@@ -93,7 +93,7 @@ pub fn layout(Layout { layout_dir, effort, project }: Layout) -> Result<ExitCode
     ensure!(!paths.is_empty(), "this build has no recording; make one with `cargo hotblocks run` and the same options");
     let source = Source::Recordings { paths: paths.clone(), profiled: vec![] };
     Optimizer::new(source, folder.clone(), effort)?.keep_layout(&products, &paths, &runner)?;
-    steps::tell(Event::Step("done", &format!("the layout is kept in {}, for `optimize --apply`", folder.display())));
+    events::tell(Event::Step("done", &format!("the layout is kept in {}, for `optimize --apply`", folder.display())));
     Ok(ExitCode::SUCCESS)
 }
 
