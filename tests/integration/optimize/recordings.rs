@@ -37,6 +37,23 @@ fn of_the_same_build_made_again() {
 }
 
 #[test]
+fn of_a_cross_build_for_aarch64() {
+    let project = Project::new();
+    let make = "make AR=llvm-ar-22 LDFLAGS=\"-fuse-ld=lld -Wl,--build-id\" CC=\"clang-22 --target=aarch64-linux-gnu";
+    project.run(&format!("{make} -fbasic-block-address-map\""));
+    let trace = |options| {
+        let printed = project.run_cleanly(&format!("branchtrace --stats trace.json {options} ./app 30000"));
+        (printed, project.json("trace.json")["taken_branches"].as_u64().unwrap())
+    };
+    let before = trace("--perf-data perf.data --period 211");
+    let said = project.optimize(&format!("--binary app --build '{make}\"' --recording perf.data"));
+    assert_has(&said, &["(100%) functions laid out", "optimised app"]);
+    project.assert_laid_out("app");
+    let after = trace("");
+    assert!(after.0 == before.0 && after.1 < before.1 / 4 * 3, "{before:?} and {after:?}");
+}
+
+#[test]
 fn of_another_build_whose_binaries_must_be_named() {
     let project = Project::new();
     let build = "clang-22 -O2 $MAP -w -shared -fPIC -Dmain=run_machine branchy.c -o libmachine.so && \
