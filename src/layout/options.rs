@@ -5,7 +5,7 @@
 pub enum Effort {
     /// Order blocks and functions, and split off what did not run
     Low,
-    /// Also repair the counts, clone paths, and place pieces across functions
+    /// Also repair the counts, clone paths, and cut hot code into parts
     #[default]
     Normal,
     /// Search longer for clones and for places

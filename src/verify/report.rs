@@ -137,7 +137,7 @@ impl Display for BinaryReport {
         }
         if self.untold_functions > 0 {
             let count = HumanCount(self.untold_functions as u64);
-            writeln!(out, "note:     {count} more stay in one piece, so only an address map could show their layout")?;
+            writeln!(out, "note:     {count} more stay whole, so only an address map could show their layout")?;
         }
         Ok(())
     }
