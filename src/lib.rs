@@ -46,6 +46,7 @@ pub mod report;
 pub mod samples;
 mod sorted;
 mod text;
+mod threads;
 pub mod verify;
 
 pub use job::Job;

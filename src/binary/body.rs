@@ -102,7 +102,7 @@ impl Body {
 
     /// How far `address` is from the function's first byte, as if its parts had no gaps between them.
     pub fn offset(&self, address: LinkAddress) -> u32 {
-        let part = &self.parts[self.parts.partition_point(|part| part.start <= address).saturating_sub(1)];
+        let part = self.part_before(address).unwrap_or(&self.parts[0]);
         part.offset.wrapping_add(address.0.wrapping_sub(part.start.0) as u32)
     }
 
@@ -138,13 +138,23 @@ impl Body {
 
     /// The code from `address` to the end of its part.
     fn code_from(&self, address: LinkAddress) -> Option<&[u8]> {
-        let part = &self.parts[self.parts.partition_point(|part| part.start <= address).checked_sub(1)?];
+        let part = self.part_before(address)?;
         part.code.get((address.0 - part.start.0) as usize..)
+    }
+
+    /// The last part that starts at or before `address`.
+    fn part_before(&self, address: LinkAddress) -> Option<&Part> {
+        self.parts[..self.parts.partition_point(|part| part.start <= address)].last()
     }
 
     /// The instruction at `address`.
     pub fn instruction(&self, address: LinkAddress) -> Option<Instruction> {
-        self.architecture.instructions(self.code_from(address)?, address).next()
+        self.cursor().instruction(address)
+    }
+
+    /// For decoding many single instructions, which it does faster.
+    pub fn cursor(&self) -> Cursor<'_> {
+        Cursor { body: self, open: None }
     }
 
     /// Whether `jump`, an instruction of `block`, leaves for another function or enters this one anew.
@@ -184,5 +194,25 @@ impl Body {
                 Some((BlockIndex::new(index), next(&mut decoder)?))
             })
         })
+    }
+}
+
+/// Keeps the decoder of one part of a function.
+pub struct Cursor<'a> {
+    body: &'a Body,
+    open: Option<(LinkAddress, Instructions<'a>)>,
+}
+
+impl Cursor<'_> {
+    /// The instruction at `address`.
+    #[inline]
+    pub fn instruction(&mut self, address: LinkAddress) -> Option<Instruction> {
+        let part = self.body.part_before(address)?;
+        let decoder = match &mut self.open {
+            Some((start, decoder)) if *start == part.start => decoder,
+            other => &mut other.insert((part.start, self.body.architecture.instructions(&part.code, part.start))).1,
+        };
+        decoder.seek(address);
+        decoder.next()
     }
 }

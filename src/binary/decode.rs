@@ -57,7 +57,7 @@ impl Architecture {
     /// Decodes `code`, which starts at `start`.
     pub fn instructions(self, code: &[u8], start: LinkAddress) -> Instructions<'_> {
         let x86 = (self == Architecture::X86_64).then(|| Decoder::with_ip(64, code, start.0, DecoderOptions::NONE));
-        Instructions { x86, code, start, address: start, pages: 0 }
+        Instructions { x86, decoded: Default::default(), code, start, address: start, pages: 0 }
     }
 }
 
@@ -71,6 +71,8 @@ impl Instruction {
 /// The instructions of some code, in order.
 pub struct Instructions<'a> {
     x86: Option<Decoder<'a>>,
+    /// Filled in place, since a copy of fields that were just written stalls the processor.
+    decoded: iced_x86::Instruction,
     code: &'a [u8],
     start: LinkAddress,
     address: LinkAddress,
@@ -116,8 +118,8 @@ impl Instructions<'_> {
         let rest = self.code.get(self.offset()..).filter(|rest| !rest.is_empty())?;
         let ((size, flow), opens_frame, more) = match &mut self.x86 {
             Some(decoder) => {
-                let decoded = decoder.decode();
-                (x86_flow(&decoded), false, x86(&decoded))
+                decoder.decode_out(&mut self.decoded);
+                (x86_flow(&self.decoded), false, x86(&self.decoded))
             }
             None => {
                 let word = u32::from_le_bytes(*rest.first_chunk()?);
@@ -133,13 +135,13 @@ impl Instructions<'_> {
 impl Iterator for Instructions<'_> {
     type Item = Instruction;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Instruction> {
         Some(self.next_with(|_| (), |_| ())?.0)
     }
 }
 
-#[inline]
+#[inline(always)]
 fn x86_flow(instruction: &iced_x86::Instruction) -> (u8, Flow) {
     let target = LinkAddress(instruction.near_branch_target());
     let flow = match instruction.flow_control() {

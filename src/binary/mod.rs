@@ -21,7 +21,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 pub use block::{Block, BlockId, BlockIndex, Traits};
-pub use body::{Body, Outline, Part};
+pub use body::{Body, Cursor, Outline, Part};
 pub use compiler::{Compiler, Driver, versions_after};
 pub use decode::{Architecture, Flow, Instruction, Instructions};
 pub use elf::Segment;

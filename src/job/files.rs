@@ -2,6 +2,7 @@
 
 use std::hash::BuildHasher;
 
+use rayon::prelude::*;
 use rustc_hash::FxBuildHasher;
 
 use super::previous::PreviousFiles;
@@ -66,7 +67,7 @@ impl Job {
 }
 
 fn rules(binary: &Binary, compiler: Compiler, profile: &Profile, headings: &[Vec<Heading>]) -> Vec<Rules> {
-    let rules = profile.graphs.iter().zip(headings).map(|(graph, headings)| Rules {
+    let rules = profile.graphs.par_iter().zip(headings).map(|(graph, headings)| Rules {
         // The kernel's `asm goto` cannot be seen in its code, and the compiler refuses to clone its targets. The names
         // of one function may be those of folded twins, in which the path's blocks have other ids, as they
         // may in another definition. The compiler warns of each such path.

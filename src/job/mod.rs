@@ -19,6 +19,7 @@ use self::evidence::Evidence;
 use crate::binary::Binary;
 use crate::layout;
 use crate::profile::Profile;
+use crate::threads::free_later;
 
 /// What to lay out, and how.
 #[derive(Clone, Debug, Default)]
@@ -62,7 +63,9 @@ impl Job {
 
     /// Runs the job. `progress` is told the recording being read, how many of its bytes are done, and how many it has.
     pub fn run(&self, progress: &(dyn Fn(&Path, u64, u64) + Sync)) -> Result<Outcome> {
-        Ok(self.work(progress, false)?.0)
+        let (outcome, subjects) = self.work(progress, false)?;
+        free_later(subjects);
+        Ok(outcome)
     }
 
     /// Runs the job, and keeps what its files were made from, in the order of their binaries.

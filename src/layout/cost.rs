@@ -5,6 +5,8 @@
 //! epoch. A loop is thus no hotter for its many rounds, and two rare blocks gain from sharing a line only if they run
 //! together.
 
+use rayon::prelude::*;
+
 use crate::profile::{EdgeKind, Graph, Profile};
 
 /// The bytes of a cache line.
@@ -53,15 +55,13 @@ pub struct Model {
 impl Model {
     /// The model of a profile that was made from this many independent samples.
     pub fn new(profile: &Profile, samples: u64) -> Model {
-        let (mut jumps, mut bytes) = (0.0, [0.0; 64]);
-        for graph in &profile.graphs {
-            jumps += taken_jumps(graph);
-            graph
-                .nodes
-                .iter()
-                .filter(|node| node.count > 0)
-                .for_each(|node| bytes[node.count.ilog2() as usize] += f64::from(node.size));
-        }
+        let summary = |graph: &Graph| {
+            let ran = graph.nodes.iter().filter(|node| node.count > 0);
+            (taken_jumps(graph), Vec::from_iter(ran.map(|node| (node.count, f64::from(node.size)))))
+        };
+        let (jumps, ran): (Vec<f64>, Vec<_>) = profile.graphs.par_iter().map(summary).unzip();
+        let (jumps, mut bytes) = (jumps.iter().sum::<f64>(), [0.0; 64]);
+        ran.iter().flatten().for_each(|(count, size)| bytes[count.ilog2() as usize] += size);
         let transfers = match profile.stats.calls + profile.stats.tail_calls + profile.stats.returns {
             // From plain samples only the calls are inferred, and each has its return.
             0 => 2.0 * profile.transfers.iter().map(|call| call.count as f64).sum::<f64>(),
@@ -80,16 +80,16 @@ impl Model {
             fits_tlb,
             rare: 0.0,
         };
-        Model { rare: model.rare_count(profile), ..model }
+        Model { rare: model.rare_count(ran.iter().flatten()), ..model }
     }
 
-    fn rare_count(&self, profile: &Profile) -> f64 {
+    /// `ran` has the count and the size of each block.
+    fn rare_count<'a>(&self, ran: impl Iterator<Item = &'a (u64, f64)>) -> f64 {
         const STEPS: usize = 64;
         let (step, mut heats) = (RARE.1 * self.epochs / STEPS as f64, [0.0; STEPS + 1]);
-        for node in profile.graphs.iter().flat_map(|graph| &graph.nodes).filter(|node| node.count > 0) {
-            let count = node.count as f64;
-            heats[((count / step) as usize).min(STEPS)] += f64::from(node.size) * self.heat(count);
-        }
+        ran.for_each(|&(count, size)| {
+            heats[((count as f64 / step) as usize).min(STEPS)] += size * self.heat(count as f64)
+        });
         let mut left = RARE.0 * heats.iter().sum::<f64>();
         let steps = heats[..STEPS].iter().take_while(|&heat| {
             left -= heat;

@@ -4,8 +4,6 @@
 //! ones together, and several sorts, each from another epoch on, find most of the good seams. Code that is too rare to
 //! show up in the rehearsal is judged by its branches.
 
-use std::cmp::Reverse;
-
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
@@ -36,6 +34,22 @@ pub struct Seam {
     pub after: u32,
     /// In lines for each epoch.
     pub gain: f64,
+}
+
+/// A seam as one number, which sorts with no branch. The best comes first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Ranked(u128);
+
+impl Ranked {
+    fn new(rank: f32, Seam { before, after, gain }: Seam) -> Ranked {
+        let words = [!rank.to_bits(), before, after, (gain as f32).to_bits()];
+        Ranked(words.into_iter().fold(0, |all, word| all << 32 | u128::from(word)))
+    }
+
+    fn seam(self) -> Seam {
+        let [before, after, gain] = [64, 32, 0].map(|shift| (self.0 >> shift) as u32);
+        Seam { before, after, gain: f32::from_bits(gain).into() }
+    }
 }
 
 /// What a seam from one piece to another gains, in lines for each epoch.
@@ -96,7 +110,8 @@ pub fn choose_seams(all: &Pieces, epochs: &Epochs, mut branches: Gains, model: &
     let counts: Vec<u32> =
         epochs.bits.chunks(epochs.words).map(|words| words.iter().map(|word| word.count_ones()).sum()).collect();
     let one_epoch = 1.0 / (64 * epochs.words) as f64;
-    let kind = |piece: u32| model.fits_tlb && all.pieces[piece as usize].is_entry();
+    let kinds: Vec<bool> = all.pieces.iter().map(|piece| model.fits_tlb && piece.is_entry()).collect();
+    let kind = |piece: u32| kinds[piece as usize];
     let rank = |((before, after), from_branches): ((u32, u32), f64)| {
         if kind(before) != kind(after) {
             return None;
@@ -109,7 +124,7 @@ pub fn choose_seams(all: &Pieces, epochs: &Epochs, mut branches: Gains, model: &
         let both = (f64::from(both) - 0.5).max(0.0);
         let likeness = both / either.max(1.0);
         let gain = both * one_epoch * likeness * likeness.sqrt() + from_branches;
-        let ranked = |rank: f64| (Reverse((rank as f32).to_bits()), before, after, (gain as f32).to_bits());
+        let ranked = |rank: f64| Ranked::new(rank as f32, Seam { before, after, gain });
         if model.fits_tlb {
             let lot = || lots::draw(epochs.keys[before as usize], epochs.keys[after as usize]);
             return (gain > 0.0).then(|| ranked(gain / lots::wait(lot()).powf(LOT_WEIGHT)));
@@ -126,11 +141,11 @@ pub fn choose_seams(all: &Pieces, epochs: &Epochs, mut branches: Gains, model: &
         let free = (0..counts.len() as u32).filter(|&end| counts[end as usize] > 1 && is_free(end));
         let free: [Vec<u32>; 2] = free.partition(|end| kind(end / 2)).into();
         let near = |first| free.iter().flat_map(move |ends| epochs.seams(ends, first));
-        let near = (0..epochs.words).into_par_iter().flat_map_iter(near);
+        let near = (0..epochs.words).into_par_iter().with_max_len(1).flat_map_iter(near);
         let mut seams: Vec<_> = near.filter_map(|seam| rank((seam, 0.0))).collect();
         seams.par_extend(std::mem::take(&mut branches).into_par_iter().filter_map(rank));
         seams.par_sort_unstable();
-        for (_, before, after, gain) in seams {
+        for seam @ Seam { before, after, .. } in seams.into_iter().map(Ranked::seam) {
             let (end, start) = (chains.item(before), chains.item(after));
             let (first, second) = (chains.chain(end.chain), chains.chain(start.chain));
             if end.next == NONE
@@ -139,7 +154,7 @@ pub fn choose_seams(all: &Pieces, epochs: &Epochs, mut branches: Gains, model: &
                 && first.size + second.size <= MAX_CHAIN_SIZE
             {
                 chains.link(before, after);
-                chosen.push(Seam { before, after, gain: f32::from_bits(gain).into() });
+                chosen.push(seam);
             }
         }
     }

@@ -43,6 +43,7 @@ use self::function::Shape;
 use self::pieces::Piece;
 use crate::binary::BlockIndex;
 use crate::profile::{Graph, Profile};
+use crate::threads::{InBatches, free_later};
 
 /// The share of the program's cost that may be lost to keep functions in their previous shapes.
 const PREVIOUS_MARGIN: f64 = 0.003;
@@ -53,7 +54,7 @@ impl Layout {
     pub fn new(profile: &Profile, rules: &[Rules], previous: &[Previous], samples: u64, options: &Options) -> Layout {
         let model = Model::new(profile, samples);
         let rules: Vec<Rules> = rules.iter().map(|rules| rules.within(options)).collect();
-        let graphs = || profile.graphs.par_iter().zip(&rules);
+        let graphs = || (&profile.graphs, &rules).in_batches();
         let mut shapes: Vec<Shape> =
             graphs().map(|(graph, rules)| function::shape(graph, rules, options, &model)).collect();
         if options.reorder_blocks {
@@ -63,15 +64,12 @@ impl Layout {
         let (clusters, mut order) =
             gather(&shapes, &placement::place(profile, &shapes, &rules, previous, options, &model));
 
-        let mut stats = Stats {
-            hot_functions: shapes.len(),
-            hot_parts: order.len(),
-            fits_cache: model.fits_cache,
-            ..Stats::default()
-        };
-        let all = profile.graphs.iter().zip(shapes).zip(clusters);
-        let functions: Vec<_> =
-            all.map(|((graph, shape), clusters)| finish(graph, &shape, &clusters, &mut stats)).collect();
+        let all = (&profile.graphs, &shapes, &clusters).in_batches();
+        let (functions, sums): (Vec<_>, Vec<_>) =
+            all.map(|(graph, shape, clusters)| finish(graph, shape, clusters)).unzip();
+        free_later((shapes, clusters));
+        let mut stats = Stats { hot_parts: order.len(), fits_cache: model.fits_cache, ..Stats::default() };
+        sums.iter().for_each(|function| stats.add(function));
         stats.taken_branches_saved = model.forecast(functions.iter().map(|one| one.forecast.saved as f64).sum());
         let cold = order.iter().filter(|part| part.cluster == Some(0) && functions[part.function].has_cold_part);
         order.extend(cold.map(|&part| Part { cluster: None, ..part }).collect::<Vec<_>>());
@@ -100,27 +98,27 @@ fn gather(shapes: &[Shape], placed: &[Piece]) -> (Vec<Vec<Vec<u32>>>, Vec<Part>)
     (clusters, order)
 }
 
-/// Names the blocks of `clusters`, and adds the function to `stats`.
-fn finish(
-    graph: &Graph,
-    shape @ Shape { draft, saved, .. }: &Shape,
-    clusters: &[Vec<u32>],
-    stats: &mut Stats,
-) -> FunctionLayout {
+/// Names the blocks of `clusters`, and returns the function's own statistics too.
+fn finish(graph: &Graph, shape @ Shape { draft, saved, .. }: &Shape, clusters: &[Vec<u32>]) -> (FunctionLayout, Stats) {
     let id = |origin: &BlockIndex| graph.nodes[origin.get()].id;
     let name = |&block: &u32| draft.name(graph, block);
-    stats.kept_functions += usize::from(shape.is_previous);
-    stats.untouched_functions += usize::from(saved.is_none());
-    stats.hot_bytes += graph.nodes.iter().filter(|node| node.count > 0).map(|node| u64::from(node.size)).sum::<u64>();
-    stats.cold_bytes += draft.cold().map(|block| u64::from(graph.nodes[block.get()].size)).sum::<u64>();
-    stats.cloned_paths += draft.paths.len();
-    stats.cloned_bytes += draft.cloned_bytes();
-    FunctionLayout {
+    let stats = Stats {
+        hot_functions: 1,
+        kept_functions: shape.is_previous.into(),
+        untouched_functions: saved.is_none().into(),
+        hot_bytes: graph.nodes.iter().filter(|node| node.count > 0).map(|node| u64::from(node.size)).sum(),
+        cold_bytes: draft.cold().map(|block| u64::from(graph.nodes[block.get()].size)).sum(),
+        cloned_paths: draft.paths.len(),
+        cloned_bytes: draft.cloned_bytes(),
+        ..Stats::default()
+    };
+    let layout = FunctionLayout {
         function: graph.function,
         paths: draft.paths.iter().map(|path| path.iter().map(id).collect()).collect(),
         clusters: clusters.iter().map(|cluster| cluster.iter().map(name).collect()).collect(),
         has_cold_part: draft.cold().next().is_some(),
         weight: graph.nodes.iter().fold(0, |sum, node| sum.saturating_add(node.count)),
         forecast: Forecast::new(graph, shape, clusters),
-    }
+    };
+    (layout, stats)
 }

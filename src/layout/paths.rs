@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::binary::BlockIndex;
-use crate::profile::{EdgeKind, Graph, Run};
+use crate::profile::{Graph, Run};
 
 /// How many runs are looked at for one path.
 const MAX_RUNS: usize = 256;
@@ -19,12 +19,7 @@ impl Context {
             |start: (BlockIndex, bool)| graph.runs.partition_point(|run| (run.first, run.is_resumed) < start);
         let start = position((to, false));
         // After an earlier layout, control may have fallen from a clone, which is no neighbour of `to` any more.
-        if to.0 != from.0 + 1
-            || graph
-                .edges
-                .binary_search_by_key(&(from, to, EdgeKind::Fallthrough), |edge| (edge.from, edge.to, edge.kind))
-                .is_err()
-        {
+        if !graph.falls_through(from, to) {
             return Context(start..position((to, true)).min(start + MAX_RUNS));
         }
         // A call ends all runs, and what came before it is then forgotten.

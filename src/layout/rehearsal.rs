@@ -117,7 +117,7 @@ impl Stage {
             (0..64).for_each(|epoch| self.walk(lots::draw(seed as u64, epoch), &mut visits, &mut ran, 1 << epoch));
             pieces.ends().map(|blocks| blocks.iter().fold(0, |all, &block| all | ran[block as usize])).collect()
         };
-        let columns: Vec<Vec<u64>> = seeds.into_par_iter().map(column).collect();
+        let columns: Vec<Vec<u64>> = seeds.into_par_iter().with_max_len(1).map(column).collect();
         Epochs {
             bits: (0..columns[0].len()).flat_map(|end| columns.iter().map(move |column| column[end])).collect(),
             words: columns.len(),

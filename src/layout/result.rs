@@ -77,6 +77,19 @@ pub struct Stats {
     pub taken_branches_saved: f64,
 }
 
+impl Stats {
+    /// Adds the functions of `other`.
+    pub(super) fn add(&mut self, other: &Stats) {
+        self.hot_functions += other.hot_functions;
+        self.untouched_functions += other.untouched_functions;
+        self.kept_functions += other.kept_functions;
+        self.hot_bytes += other.hot_bytes;
+        self.cold_bytes += other.cold_bytes;
+        self.cloned_paths += other.cloned_paths;
+        self.cloned_bytes += other.cloned_bytes;
+    }
+}
+
 /// As in the cluster file: `7`, or `7.1` for a clone.
 impl std::fmt::Display for BlockName {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {

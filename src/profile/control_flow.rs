@@ -21,7 +21,7 @@ pub struct ControlFlow {
 }
 
 impl ControlFlow {
-    pub fn decode(body: &Body, frame: Frame, seen: Vec<Edge>) -> ControlFlow {
+    pub fn decode(body: &Body, frame: Frame, mut seen: Vec<Edge>) -> ControlFlow {
         let has_pads = body.blocks.iter().any(|block| block.has(Traits::LANDING_PAD));
         let cloning = body.blocks.iter().map(|block| {
             // The compiler cannot analyse a conditional tail call, so the jump that it adds after one would stay.
@@ -29,9 +29,11 @@ impl ControlFlow {
             Cloning { can_copy: is_plain && !block.has(Traits::LANDING_PAD), can_redirect: is_plain }
         });
         let (calls, lengths) = (Vec::new(), vec![0; body.blocks.len()]);
+        seen.reserve(2 * body.blocks.len());
         let mut flow = ControlFlow { edges: seen, calls, lengths, cloning: cloning.collect() };
         let (mut switches, mut last_branching) = (Vec::new(), None);
-        for (from, instruction) in body.instructions() {
+        // Unlike a `for` loop, this keeps the decoder in registers.
+        body.instructions().for_each(|(from, instruction)| {
             flow.lengths[from.get()] += 1;
             let cloning = &mut flow.cloning[from.get()];
             // Unwind tables allow one prologue on aarch64.
@@ -60,7 +62,7 @@ impl ControlFlow {
                     switches.push(from);
                 }
             }
-        }
+        });
         // A jump to the address of an empty block may be meant for the next one, so its edge is not certain.
         for (index, _) in body.blocks.iter().enumerate().filter(|(_, block)| block.size == 0) {
             flow.cloning.iter_mut().skip(index).take(2).for_each(|cloning| cloning.can_copy = false);

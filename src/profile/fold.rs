@@ -50,9 +50,7 @@ pub fn fold(graph: &mut Graph, body: &Body) -> Option<Vec<BlockIndex>> {
         *edge = Edge { from: renumbered[edge.from.get()], to: renumbered[edge.to.get()], kind, count: edge.count };
     }
     sum_by_key(&mut graph.edges, Edge::key, |edge| &mut edge.count);
-    let falls = |from: BlockIndex, to: BlockIndex| {
-        to.0 == from.0 + 1 && graph.edges.binary_search_by_key(&(from, to, EdgeKind::Fallthrough), Edge::key).is_ok()
-    };
+    let falls = |from: BlockIndex, to: BlockIndex| graph.falls_through(from, to);
     let has_edge = |from, to| graph.edges.binary_search_by_key(&(from, to), |edge| (edge.from, edge.to)).is_ok();
     graph.runs = recut(&graph.runs, |block| Some(renumbered[block.get()]), has_edge, falls);
     (graph.nodes, graph.entry) = (nodes, renumbered[graph.entry.get()]);

@@ -115,14 +115,24 @@ pub struct Transfer {
     pub count: u64,
 }
 
+// The keys are single numbers, which sort with no branch.
 impl Run {
-    pub(super) fn key(&self) -> (BlockIndex, bool, BlockIndex, Option<BlockIndex>) {
-        (self.first, self.is_resumed, self.last, self.next)
+    pub(super) fn key(&self) -> u128 {
+        let [first, is_resumed, last] = [self.first.0, self.is_resumed.into(), self.last.0].map(u128::from);
+        first << 66 | is_resumed << 65 | last << 33 | self.next.map_or(0, |next| u128::from(next.0) + 1)
     }
 }
 
 impl Edge {
-    pub(super) fn key(&self) -> (BlockIndex, BlockIndex, EdgeKind) {
-        (self.from, self.to, self.kind)
+    pub(super) fn key(&self) -> u128 {
+        u128::from(self.from.0) << 96 | u128::from(self.to.0) << 64 | self.kind as u128
+    }
+}
+
+impl Graph {
+    /// Whether one of its edges is a fallthrough from `from` to `to`.
+    pub(crate) fn falls_through(&self, from: BlockIndex, to: BlockIndex) -> bool {
+        let key = Edge { from, to, kind: EdgeKind::Fallthrough, count: 0 }.key();
+        to.0 == from.0 + 1 && self.edges.binary_search_by_key(&key, Edge::key).is_ok()
     }
 }

@@ -16,6 +16,7 @@ mod stats;
 
 pub use graph::{Cloning, Edge, EdgeKind, Graph, Node, Run, Site, Transfer, TransferKind};
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 pub use sampled::{Balance, Branch, Sampled, Seen, SiteKind, Tally, Target};
 pub(crate) use saved::TOO_MUCH;
 pub use saved::{FormatError, Saved, Scale, VERSION};
@@ -23,8 +24,10 @@ pub use stale::Matched;
 pub use stats::{BranchDrop, Stats};
 
 use self::function::Weighed;
+use crate::address::LinkAddress;
 use crate::binary::Binary;
 use crate::samples::{Counts, sum_by_key};
+use crate::threads::InBatches;
 
 /// How a profile is made.
 #[derive(Clone, Debug)]
@@ -62,26 +65,31 @@ impl Profile {
 
     /// Weighs the sampled functions, in parallel.
     pub fn weigh(binary: &Binary, mut sampled: Sampled, options: &Options) -> Profile {
-        let all = sampled.functions.par_iter_mut();
+        let all = (&mut sampled.functions).in_batches();
         let mut functions: Vec<(Weighed, &Tally)> =
             all.map(|(function, tally)| (function::weigh(binary, *function, tally, options), &*tally)).collect();
         functions.retain(|(function, _)| function.graph.nodes.iter().any(|node| node.count > 0));
-        let transfers =
-            (0..functions.len()).into_par_iter().flat_map_iter(|index| transfers(binary, &functions, index)).collect();
+        let entries = functions.iter().map(|(function, _)| binary.entry(function.graph.function));
+        let positions = entries.zip(0..).collect();
+        let leaving = |index| transfers(&functions, &positions, index);
+        let transfers = (0..functions.len()).into_par_iter().flat_map_iter(leaving).collect();
         let graphs = functions.into_iter().map(|(function, _)| function.graph).collect();
         Profile { graphs, transfers, stats: Stats::of(&sampled), sampled }
     }
 }
 
 /// Joins the branches that leave one function to the blocks that they land in.
-fn transfers(binary: &Binary, functions: &[(Weighed, &Tally)], index: usize) -> Vec<Transfer> {
+fn transfers(
+    functions: &[(Weighed, &Tally)],
+    positions: &FxHashMap<LinkAddress, usize>,
+    index: usize,
+) -> Vec<Transfer> {
     let (own, tally) = &functions[index];
     let sampled = tally.branches.iter().filter_map(|one| Some((one.block, one.target, one.transfer()?, one.count)));
     let inferred = own.inferred_calls.iter().filter(|&&(_, _, count)| count > 0);
     let inferred = inferred.map(|&(block, to, count)| (block, Target::Entry(to), TransferKind::Call, count));
     let joined = sampled.chain(inferred).filter_map(|(block, target, kind, count)| {
-        let entry = target.function()?;
-        let graph = functions.binary_search_by_key(&entry, |(other, _)| binary.entry(other.graph.function)).ok()?;
+        let graph = *positions.get(&target.function()?)?;
         let other = &functions[graph].0;
         let landing = if let Target::Inside(_, block) = target { other.node(block) } else { other.graph.entry };
         let from = Site { graph: index as u32, block: own.node(block) };

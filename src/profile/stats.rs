@@ -1,8 +1,9 @@
 //! What became of the branches in a binary.
 
+use rayon::prelude::*;
 use serde::Serialize;
 
-use super::{Sampled, TransferKind};
+use super::Sampled;
 use crate::samples::Dropped;
 
 /// Why a branch, a run or a plain sample in the binary was left out.
@@ -50,18 +51,15 @@ impl Stats {
 
     /// The totals of what was sampled.
     pub fn of(sampled: &Sampled) -> Stats {
-        let mut stats = Stats { dropped: sampled.dropped.clone(), ..Stats::default() };
-        for (_, tally) in &sampled.functions {
-            stats.plain_samples += tally.blocks.iter().map(|seen| seen.points).sum::<u64>();
+        let sums = sampled.functions.par_iter().map(|(_, tally)| {
+            let mut sums = [0, 0, 0, 0, tally.blocks.iter().map(|seen| seen.points).sum()];
             for branch in &tally.branches {
-                *match branch.transfer() {
-                    None => &mut stats.jumps,
-                    Some(TransferKind::Call) => &mut stats.calls,
-                    Some(TransferKind::TailCall) => &mut stats.tail_calls,
-                    Some(TransferKind::Return) => &mut stats.returns,
-                } += branch.count;
+                sums[branch.transfer().map_or(0, |kind| 1 + kind as usize)] += branch.count;
             }
-        }
-        stats
+            sums
+        });
+        let [jumps, calls, tail_calls, returns, plain_samples] =
+            sums.reduce(|| [0; 5], |left, right| std::array::from_fn(|kind| left[kind] + right[kind]));
+        Stats { jumps, calls, tail_calls, returns, plain_samples, dropped: sampled.dropped.clone() }
     }
 }

@@ -40,8 +40,8 @@ impl Slot {
         self.branch as Code
     }
 
-    pub fn key(&self) -> (u64, Code) {
-        (self.branch, self.start)
+    pub fn key(&self) -> u128 {
+        u128::from(self.branch) << 64 | u128::from(self.start)
     }
 }
 

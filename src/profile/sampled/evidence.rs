@@ -25,12 +25,12 @@ pub enum Share<'a> {
 
 /// The branches whose source and target are not in one function, by target.
 pub fn arrivals(binary: &Binary, counts: &Counts) -> Vec<Arrival> {
-    // A trace that starts at its own target is a doubled entry, unless it is a loop.
-    let traces = counts
-        .traces
-        .iter()
-        .filter(|trace| trace.start != trace.to)
-        .map(|trace| (trace.from, trace.to, false, trace.count));
+    let traces = counts.traces.chunk_by(|left, right| (left.from, left.to) == (right.from, right.to)).map(|traces| {
+        // A trace that starts at its own target is a doubled entry, unless it is a loop.
+        let counts = traces.iter().filter(|trace| trace.start != trace.to).map(|trace| trace.count);
+        (traces[0].from, traces[0].to, false, counts.fold(0, u64::saturating_add))
+    });
+    let traces = traces.filter(|&(.., count)| count > 0);
     let taken = counts.frequencies.iter().filter_map(|branch| Some((branch.from, branch.to?, true, branch.count)));
     let mut finder = Finder::new(binary);
     let mut arrivals: Vec<Arrival> = (traces.chain(taken))
@@ -39,7 +39,8 @@ pub fn arrivals(binary: &Binary, counts: &Counts) -> Vec<Arrival> {
             (finder.find(from).is_none() || !finder.holds(to)).then_some(Arrival { to, is_frequency, count })
         })
         .collect();
-    sum_by_key(&mut arrivals, |arrival| (arrival.to, arrival.is_frequency), |arrival| &mut arrival.count);
+    let key = |arrival: &Arrival| u128::from(arrival.to.0) << 1 | u128::from(arrival.is_frequency);
+    sum_by_key(&mut arrivals, key, |arrival| &mut arrival.count);
     arrivals
 }
 
@@ -106,6 +107,7 @@ impl<'a> Finder<'a> {
         Finder { binary, last: None }
     }
 
+    #[inline]
     fn find(&mut self, place: Place) -> Option<FunctionIndex> {
         let address = place.address()?;
         if !self.last.as_ref().is_some_and(|(part, _)| part.contains(&address)) {

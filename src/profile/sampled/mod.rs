@@ -9,14 +9,15 @@ mod tally;
 pub use branch::{Branch, SiteKind, Target};
 pub(super) use observed::abroad;
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 pub(super) use tally::Passage;
 pub use tally::{Balance, Seen, Tally};
 
 use self::observed::Observation;
 use super::stats::BranchDrop;
-use crate::address::LinkAddress;
 use crate::binary::{Binary, FunctionIndex};
 use crate::samples::{Counts, Dropped, fold_by_key};
+use crate::threads::InBatches;
 
 /// What was sampled of one binary.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -33,12 +34,22 @@ impl Sampled {
         let mut dropped = Dropped::default();
         let arrivals = evidence::arrivals(binary, counts);
         let shares = evidence::shares(binary, counts, &arrivals, &mut dropped);
-        let by_function = shares.par_chunk_by(|left, right| left.0 == right.0);
-        let mut all: Vec<Observation> = by_function.map(|shares| observed::observe(binary, shares)).collect();
-        all.iter().for_each(|function| dropped.merge(&function.dropped));
-        let tallies: Vec<_> = all.iter_mut().map(|one| (one.function, std::mem::take(&mut one.tally))).collect();
-        let functions = tallies.into_par_iter().filter(|(_, tally)| !tally.is_empty());
-        let functions = functions.map(|(function, tally)| (function, tally.retarget(|to| landing(binary, &all, to))));
+        let by_function: Vec<_> = shares.chunk_by(|left, right| left.0 == right.0).collect();
+        let all: Vec<Observation> = by_function.in_batches().map(|shares| observed::observe(binary, shares)).collect();
+        let mut landings = FxHashMap::default();
+        landings.reserve(all.iter().map(|one| one.landings.len()).sum());
+        for one in &all {
+            let entry = binary.entry(one.function);
+            landings.extend(one.landings.iter().map(|&(address, block)| (address, Target::Inside(entry, block))));
+            dropped.merge(&one.dropped);
+        }
+        // Until the function that a branch lands in has been observed, its target holds the bare address.
+        let land = |target| match target {
+            Target::Inside(address, _) => landings.get(&address).copied().unwrap_or(Target::Outside),
+            _ => target,
+        };
+        let seen = all.in_batches().filter(|one| !one.tally.is_empty());
+        let functions = seen.map(|one| (one.function, one.tally.retarget(land)));
         Sampled { functions: functions.collect(), dropped }
     }
 
@@ -76,15 +87,4 @@ pub(super) fn prefer_branches<F: Copy + Ord>(tallies: Vec<&mut Tally<F>>) -> boo
         tally.blocks.iter_mut().for_each(|seen| seen.points = 0);
     }
     is_mixed
-}
-
-/// Until the function that a branch lands in has been observed, its target holds the bare address.
-fn landing(binary: &Binary, all: &[Observation], target: Target) -> Target {
-    let Target::Inside(address, _) = target else { return target };
-    let found = |address: LinkAddress| {
-        let function = &all[all.binary_search_by_key(&binary.function_at(address)?, |one| one.function).ok()?];
-        let (_, block) = function.landings[function.landings.binary_search_by_key(&address, |one| one.0).ok()?];
-        Some(Target::Inside(binary.entry(function.function), block))
-    };
-    found(address).unwrap_or(Target::Outside)
 }

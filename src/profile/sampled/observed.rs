@@ -4,7 +4,7 @@ use super::branch::{Branch, SiteKind, Target};
 use super::evidence::Share;
 use super::tally::{Seen, Tally};
 use crate::address::LinkAddress;
-use crate::binary::{Binary, BlockIndex, Body, Flow, FunctionIndex, Traits};
+use crate::binary::{Binary, BlockIndex, Body, Cursor, Flow, FunctionIndex, Traits};
 use crate::profile::graph::Run;
 use crate::profile::stats::BranchDrop;
 use crate::samples::{Dropped, Misprediction, Place, Trace};
@@ -13,7 +13,7 @@ use crate::samples::{Dropped, Misprediction, Place, Trace};
 pub struct Observation {
     pub function: FunctionIndex,
     pub tally: Tally,
-    /// The block that each branch from other code lands in, by address.
+    /// The block that each branch from other code lands in.
     pub landings: Vec<(LinkAddress, BlockIndex)>,
     pub dropped: Dropped<BranchDrop>,
 }
@@ -22,6 +22,7 @@ pub struct Observed<'a> {
     binary: &'a Binary,
     function: FunctionIndex,
     pub body: &'a Body,
+    cursor: Cursor<'a>,
     pub tally: Tally,
     blocks: Vec<Marks>,
     landings: Vec<(LinkAddress, BlockIndex)>,
@@ -68,11 +69,20 @@ impl<'a> Observed<'a> {
             Marks { stretch, ..Marks::default() }
         });
         let (tally, dropped) = Default::default();
-        Observed { binary, function, body, tally, blocks: blocks.collect(), landings: Vec::new(), dropped }
+        Observed {
+            binary,
+            function,
+            body,
+            cursor: body.cursor(),
+            tally,
+            blocks: blocks.collect(),
+            landings: Vec::new(),
+            dropped,
+        }
     }
 
     fn finish(self) -> Observation {
-        let Observed { function, mut tally, blocks, mut landings, dropped, .. } = self;
+        let Observed { function, mut tally, blocks, landings, dropped, .. } = self;
         let mut fallthroughs = 0u64;
         for (block, Marks { rise, entries, points, is_touched, .. }) in (0..).map(BlockIndex).zip(blocks) {
             fallthroughs = fallthroughs.wrapping_add(rise);
@@ -86,7 +96,6 @@ impl<'a> Observed<'a> {
         tally.runs.retain(|run| run.first < run.last || run.next.is_some());
         tally.normalize();
         tally.branches.retain(|branch| branch.count > 0);
-        landings.sort_unstable();
         Observation { function, tally, landings, dropped }
     }
 
@@ -208,8 +217,8 @@ impl<'a> Observed<'a> {
         Some(branch)
     }
 
-    fn classify(&self, block: BlockIndex, from: LinkAddress, to: Place) -> Result<Branch, BranchDrop> {
-        let flow = self.body.instruction(from).map_or(Flow::Stop, |instruction| instruction.flow);
+    fn classify(&mut self, block: BlockIndex, from: LinkAddress, to: Place) -> Result<Branch, BranchDrop> {
+        let flow = self.cursor.instruction(from).map_or(Flow::Stop, |instruction| instruction.flow);
         // The kernel rewrites its own branches, and a module's are not yet relocated.
         if let Flow::Jump(target) | Flow::Conditional(target) | Flow::Call(Some(target)) = flow
             && to.address().is_some_and(|to| to != target && !self.binary.is_kernel_code())
