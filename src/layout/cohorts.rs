@@ -4,6 +4,7 @@
 //! Only the seams that are worth something stay. The chains then form a few cohorts of like heat, and inside a cohort
 //! the counts have no say.
 
+use super::Rules;
 use super::chains::{Chain, Chains};
 use super::cost::{CACHE_SIZE, LINE_SIZE};
 use super::lines::Seam;
@@ -25,10 +26,13 @@ pub fn drop_weak_seams(seams: &mut Vec<Seam>, pieces: &[Piece]) {
     });
 }
 
-/// The chains by cohort. Inside one they keep the order of the profiled binary, in which related code is close.
-pub fn by_cohort<'a>(chains: &'a Chains, pieces: &[Piece]) -> Vec<&'a Chain> {
+/// The chains by cohort. Inside one, the names of their functions decide, so that the order of linking does not.
+pub fn by_cohort<'a>(chains: &'a Chains, pieces: &[Piece], rules: &[Rules]) -> Vec<&'a Chain> {
     let mut sorted = chains.by_density();
-    let cohort = |chain: &Chain| LEAST_HEATS.partition_point(|&least| chain.density() < least);
-    sorted.sort_by_key(|chain| (cohort(chain), pieces[chain.head as usize].is_entry(), chain.head));
+    sorted.sort_by_key(|chain| {
+        let (cohort, head) =
+            (LEAST_HEATS.partition_point(|&least| chain.density() < least), &pieces[chain.head as usize]);
+        (cohort, head.is_entry(), rules[head.function as usize].key, chain.head)
+    });
     sorted
 }

@@ -40,7 +40,7 @@ pub fn place(
     if options.reorder_functions && !is_steady {
         pages::join_pages(&mut chains, &all.crossings, model);
     }
-    let sorted = if is_steady { cohorts::by_cohort(&chains, &all.pieces) } else { chains.by_density() };
+    let sorted = if is_steady { cohorts::by_cohort(&chains, &all.pieces, rules) } else { chains.by_density() };
     let mut order: Vec<u32> = sorted.into_iter().flat_map(|chain| chains.members(chain)).collect();
     if has_previous {
         let functions = previous.iter().zip(&profile.graphs).zip(shapes);

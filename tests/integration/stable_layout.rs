@@ -56,3 +56,14 @@ fn an_unstable_suffix_changes_no_place() {
     assert_eq!(rename(".llvm.271828"), first);
     assert_ne!(rename("_other")[1], first[1], "the names draw no lots");
 }
+
+#[test]
+fn inside_a_cohort_the_order_of_linking_has_no_say() {
+    let program = maze(5, 40, 3000).flags("-ffunction-sections");
+    program.record();
+    program.run_cleanly("hotblocks save -q app -o app.profile");
+    program.compile("shuffled", &format!("{} '-Wl,--shuffle-sections=*=7'", program.map_flags()));
+    let [first, second] = ["app", "shuffled"].map(|binary| program.layout(&format!("{binary} app.profile")));
+    assert!(first[0] != second[0], "the cluster file follows the binary, which was not shuffled");
+    assert_eq!(first[1], second[1]);
+}
