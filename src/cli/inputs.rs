@@ -39,6 +39,12 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn start_threads(&self) -> Result<()> {
+        // Each pass frees what the next needs, which glibc would hand back to the kernel and fault in again.
+        #[cfg(target_env = "gnu")]
+        for option in [nix::libc::M_MMAP_THRESHOLD, nix::libc::M_TRIM_THRESHOLD] {
+            // SAFETY: It only sets a limit of the allocator.
+            unsafe { nix::libc::mallopt(option, 32 << 20) };
+        }
         let threads = self.threads.map_or(0, |threads| threads.get().into());
         Ok(rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread().build_global()?)
     }

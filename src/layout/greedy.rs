@@ -4,7 +4,6 @@
 //! method quadratic. Gains mostly fall, so an old one serves as a bound: it is worked out again only when it reaches
 //! the top of the queue, or when its pair has gained links.
 
-use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::collections::hash_map::Entry;
 
@@ -56,7 +55,8 @@ struct Search<'a, O> {
     next_side: Vec<u32>,
     /// What it costs to absorb each chain.
     bulk: Vec<u32>,
-    queue: BinaryHeap<(u64, Reverse<u32>)>,
+    /// Each gain above its pair, as one number, which compares with no branch. Of equal gains the first pair wins.
+    queue: BinaryHeap<u128>,
     gathered: Vec<u32>,
 }
 
@@ -77,7 +77,8 @@ pub fn join_chains(chains: &mut Chains, links: &[Link], objective: &mut impl Obj
     };
     (0..links.len() as u32).for_each(|link| search.add(link));
     (0..search.pairs.len() as u32).for_each(|pair| search.weigh(pair));
-    while let Some((gain, Reverse(pair))) = search.queue.pop() {
+    while let Some(first) = search.queue.pop() {
+        let (gain, pair) = ((first >> 64) as u64, !(first as u32));
         match search.pairs[pair as usize].best {
             Some((best, ..)) if best.to_bits() != gain => {}
             Some((_, join, length)) if length == search.length(pair) => search.join(pair, &join),
@@ -130,7 +131,7 @@ impl<O: Objective> Search<'_, O> {
             .best_join(self.chains, self.pairs[pair as usize].chains, &self.gathered)
             .filter(|best| best.0 > 0.0);
         // The bits of positive floats are in the order of their values.
-        self.queue.extend(best.map(|(gain, _)| (gain.to_bits(), Reverse(pair))));
+        self.queue.extend(best.map(|(gain, _)| u128::from(gain.to_bits()) << 64 | u128::from(!pair)));
         self.pairs[pair as usize].best = best.map(|(gain, join)| (gain, join, self.length(pair)));
     }
 

@@ -112,6 +112,8 @@ pub fn choose_seams(all: &Pieces, epochs: &Epochs, mut branches: Gains, model: &
     let one_epoch = 1.0 / (64 * epochs.words) as f64;
     let kinds: Vec<bool> = all.pieces.iter().map(|piece| model.fits_tlb && piece.is_entry()).collect();
     let kind = |piece: u32| kinds[piece as usize];
+    // One factor for each value of a byte of the lot spares a logarithm and a power for each seam.
+    let luck: [f64; 256] = std::array::from_fn(|byte| lots::wait((2 * byte as u64 + 1) << 23).powf(-LOT_WEIGHT));
     let rank = |((before, after), from_branches): ((u32, u32), f64)| {
         if kind(before) != kind(after) {
             return None;
@@ -127,7 +129,7 @@ pub fn choose_seams(all: &Pieces, epochs: &Epochs, mut branches: Gains, model: &
         let ranked = |rank: f64| Ranked::new(rank as f32, Seam { before, after, gain });
         if model.fits_tlb {
             let lot = || lots::draw(epochs.keys[before as usize], epochs.keys[after as usize]);
-            return (gain > 0.0).then(|| ranked(gain / lots::wait(lot()).powf(LOT_WEIGHT)));
+            return (gain > 0.0).then(|| ranked(gain * luck[usize::from((lot() >> 24) as u8)]));
         }
         let counted =
             || model.heat(all.pieces[before as usize].end_counts[1].max(all.pieces[after as usize].end_counts[0]));

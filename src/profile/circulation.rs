@@ -47,7 +47,8 @@ struct Network<'a> {
     distances: Vec<i64>,
     arrived_by: Vec<Step>,
     reached: Vec<u32>,
-    queue: BinaryHeap<Reverse<(i64, u32)>>,
+    /// Each distance above its node, as one number, which compares with no branch.
+    queue: BinaryHeap<Reverse<i128>>,
     visits: usize,
 }
 
@@ -116,10 +117,11 @@ impl<'a> Network<'a> {
         self.reached.drain(..).for_each(|node| self.distances[node as usize] = i64::MAX);
         self.queue.clear();
         settled.clear();
-        self.queue.push(Reverse((0, source)));
+        self.queue.push(Reverse(source.into()));
         self.reached.push(source);
         self.distances[source as usize] = 0;
-        while let Some(Reverse((distance, node))) = self.queue.pop() {
+        while let Some(Reverse(first)) = self.queue.pop() {
+            let (distance, node) = ((first >> 32) as i64, first as u32);
             if distance > self.distances[node as usize] {
                 continue;
             }
@@ -136,7 +138,7 @@ impl<'a> Network<'a> {
                     self.reached.push(step.next);
                     (self.distances[step.next as usize], self.arrived_by[step.next as usize]) =
                         (total, Step { next: node, ..step });
-                    self.queue.push(Reverse((total, step.next)));
+                    self.queue.push(Reverse(i128::from(total) << 32 | i128::from(step.next)));
                 }
             }
         }
