@@ -172,7 +172,8 @@ fn several_binaries_and_a_library() {
     assert_has(&run(&folder, "cargo hotblocks optimize"), &["train:    ./target/release/app"]);
 
     assert_fails(&folder, "cargo hotblocks optimize --lib", &["a library cannot be run"]);
-    folder.write("load.py", "import ctypes; ctypes.CDLL('target/release/libplugin.so').work()");
+    // The recorder notices the library only after a while.
+    folder.write("load.py", "import ctypes\nfor _ in range(10): ctypes.CDLL('target/release/libplugin.so').work()");
     run(&folder, "cargo hotblocks optimize --lib --train 'python3 load.py'");
     assert_laid_out(&folder, "target/release/libplugin.so");
 }

@@ -1,6 +1,6 @@
 //! What a recording holds, and who can read it.
 
-use crate::support::{METHODS, assert_measures, compile, folder_with, stacks_by};
+use crate::support::{METHODS, assert_measures, compile, folder_with, stacks_by, until_sampled};
 
 #[test]
 fn other_tools_read_it() {
@@ -122,13 +122,15 @@ fn it_attaches_to_a_process_and_its_children_and_leaves_them_running() {
     let folder = folder_with(&["brittle.c"]);
     // Through ptrace alone, a running thread's first stop is blind, and can cut a long transfer short.
     for (method, size) in [("run-ahead", 200_000), ("ptrace-only", 4096)] {
-        let printed = folder.run(&format!(
+        let line = format!(
             "rm -f ready done; sh -c './brittle done {size}; echo $?' & until [ -e ready ]; do sleep 0.01; done
              trap 'touch done' EXIT
              hotblocks record --method {method} --pid $! --seconds 1.5; grep TracerPid /proc/$!/status
              touch done; wait $!"
-        ));
-        assert_eq!(printed.stdout, "TracerPid:\t0\nundisturbed\n0\n");
-        assert!(stacks_by(&folder, "dso")["brittle"] > 100.0);
+        );
+        until_sampled(|| {
+            assert_eq!(folder.run(&line).stdout, "TracerPid:\t0\nundisturbed\n0\n");
+            stacks_by(&folder, "dso").get("brittle") > Some(&100.0)
+        });
     }
 }

@@ -37,6 +37,13 @@ pub fn stacks_by(folder: &Folder, field: &str) -> BTreeMap<String, f64> {
     counts
 }
 
+/// Repeats `run` until it says that the program was sampled. On a busy machine, ptrace alone can miss one that makes
+/// many system calls.
+#[track_caller]
+pub fn until_sampled(mut run: impl FnMut() -> bool) {
+    assert!((0..30).any(|_| run()), "the program was never sampled");
+}
+
 /// Checks a figure that a machine which stands still for a moment can spoil. A fault spoils every try.
 #[track_caller]
 pub fn assert_measures(range: Range<f64>, mut measure: impl FnMut() -> f64) {

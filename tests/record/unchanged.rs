@@ -5,9 +5,7 @@
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
 use crate::folder::Folder;
-use crate::support::{METHODS, compile, folder_with};
-
-const MOST_TRIES: usize = 30;
+use crate::support::{METHODS, compile, folder_with, until_sampled};
 
 /// Compares the output of `command`, recorded and not. Root also tries as an ordinary user.
 fn check(folder: &Folder, command: &str) {
@@ -23,8 +21,7 @@ fn check(folder: &Folder, command: &str) {
     let users = ["", "setpriv --reuid 65534 --regid 65534 --clear-groups"];
     for (user, method) in users[..1 + usize::from(is_root)].iter().flat_map(|user| METHODS.map(|method| (user, method)))
     {
-        // On a busy machine, ptrace alone can miss every thread of a program. Such a run shows nothing, and is repeated.
-        let is_sampled = |_: &usize| {
+        let run = || {
             let printed = folder.run(&format!("cd {place}; {user} ./hotblocks record --method {method} -- {command}"));
             assert_eq!(printed.stdout, expected, "{user} {method}");
             let is_sampled = !printed.stderr.contains("nothing was sampled");
@@ -32,7 +29,7 @@ fn check(folder: &Folder, command: &str) {
             assert!(has_no_more && printed.stderr.contains("by run-ahead"), "{user} {method}: {}", printed.stderr);
             is_sampled
         };
-        assert_eq!((0..runs * MOST_TRIES).filter(is_sampled).take(runs).count(), runs, "{user} {method}");
+        (0..runs).for_each(|_| until_sampled(run));
     }
 }
 

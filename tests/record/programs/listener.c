@@ -20,7 +20,7 @@ int main(void) {
   alarm(120);
   int caught[] = {SIGUSR1, SIGTERM, SIGTSTP, SIGCONT, SIGURG, SIGIO};
   for (int i = 0; i < 6; i++) signal(caught[i], on_signal);
-  FOR_SECONDS(0.2) for (long i = 0; i < 2000000; i++) sink = sink * 5 + 1;
+  FOR_SECONDS(0.2) for (long i = 0; i < 10000000; i++) sink = sink * 5 + 1;
   say("ready");
   FILE *ready = fopen("pid", "w");
   fprintf(ready, "%d\n", getpid());

@@ -17,15 +17,15 @@ WORK(first)
 WORK(second)
 
 static void *work_and_exec(void *unused) {
-  FOR_SECONDS(0.2) first(2000000);
+  FOR_SECONDS(0.2) first(10000000);
   execlp("echo", "echo", "replaced", NULL);
   return NULL;
 }
 
 int main(int argc, char **argv) {
   if (!strcmp(argv[1], "both")) {
-    FOR_SECONDS(0.5) first(2000000);
-    FOR_SECONDS(0.5) second(2000000);
+    FOR_SECONDS(0.5) first(10000000);
+    FOR_SECONDS(0.5) second(10000000);
   } else if (!strcmp(argv[1], "calls")) {
     FOR_SECONDS(1) for (int i = 0; i < 10000; i++) {
       struct timespec now;
