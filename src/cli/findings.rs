@@ -51,7 +51,7 @@ pub fn describe_samples<'a>(
         BranchDrop::Doubled => "doubled",
         BranchDrop::Interrupted => "interrupted",
         BranchDrop::Misfit => "that do not fit the code",
-        BranchDrop::ImpossibleRun => "impossible runs",
+        BranchDrop::ImpossibleRun => "after an impossible run",
     }));
     if !dropped.is_empty() {
         writeln!(out, "entries:  dropped {}", dropped.join(", "))?;
@@ -93,7 +93,7 @@ pub fn describe(binary: &BinaryStats, out: &mut Formatter) -> fmt::Result {
     if binary.branches.plain_samples > 0 {
         writeln!(
             out,
-            "note:     these samples have no branches, so edges are estimated; branch stacks (perf record -b) would do better"
+            "note:     these samples have no branches, so edges are estimated; branch stacks (hotblocks record, or perf record -b) would do better"
         )?;
     }
     if binary.unnamed_functions > 0 {

@@ -30,7 +30,7 @@ pub struct Arguments {
     #[command(flatten)]
     pub job: job::Arguments,
 
-    /// Write the summary as JSON, to - for standard output
+    /// Write the summary as JSON to this file, or - for standard output
     #[arg(long, value_name = "FILE", help_heading = "Messages")]
     pub stats: Option<PathBuf>,
     /// Print how long each phase of this command took

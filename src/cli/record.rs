@@ -6,12 +6,13 @@ use std::path::PathBuf;
 use std::process::{Command, ExitCode, ExitStatus};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use nix::libc;
 
 use super::say;
 use crate::output;
 use crate::record::{DEFAULT_MAX_SIZE, Method, Options, Recording, Source, Target, record};
+use crate::report::counted;
 
 const MEGABYTE: u64 = 1_000_000;
 
@@ -58,6 +59,11 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let Arguments { output, pid, seconds, binary, method, density, max_size, time, command } = arguments;
     let target = match command.split_first() {
         Some((program, rest)) => {
+            ensure!(
+                !(time && program.to_str().is_some_and(|word| parse_seconds(word.trim_end_matches('s')).is_ok())),
+                "--time prints statistics, and takes no value; for a time limit, use --seconds with --pid, or run the \
+                 command under `timeout`"
+            );
             let mut command = Command::new(program);
             command.args(rest);
             Target::Command(command)
@@ -80,7 +86,7 @@ fn describe(recording: &Recording, options: &Options) -> String {
             is_cut_short.then(|| "perf stopped at the size limit; raise --max-size to cover the whole run".into()),
         ),
         Source::RunAhead(statistics) => {
-            let (branches, bursts) = (statistics.branches_kept, statistics.bursts_kept);
+            let (branches, bursts) = (statistics.branches_kept, counted(statistics.bursts_kept, "burst"));
             let way = if statistics.is_ptrace_only { "through ptrace alone" } else { "with perf timers" };
             let warning = match &options.binary {
                 _ if branches > 0 => None,
@@ -89,7 +95,7 @@ fn describe(recording: &Recording, options: &Options) -> String {
                 }
                 None => Some("nothing was sampled; give the program more work, as only its own CPU time counts".into()),
             };
-            (format!("{branches} branches in {bursts} bursts, by run-ahead sampling {way}"), warning)
+            (format!("{branches} branches in {bursts}, by run-ahead sampling {way}"), warning)
         }
     };
     let warning = warning.map_or(String::new(), |warning| format!("hotblocks: warning: {warning}\n"));

@@ -52,7 +52,7 @@ pub fn name(path: &Path) -> String {
 
 /// The main file, and the others of a `perf record --threads` folder.
 fn open(path: &Path) -> Result<(File, Vec<File>)> {
-    const CANNOT_OPEN: &str = "cannot open it; name a recording, such as that of `perf record -b -- COMMAND`";
+    const CANNOT_OPEN: &str = "cannot open it; name a recording, such as that of `hotblocks record -- COMMAND`";
     if path == "-" || !path.is_dir() {
         let opened =
             if path == "-" { io::stdin().as_fd().try_clone_to_owned().map(File::from) } else { File::open(path) };

@@ -32,6 +32,7 @@ fn bad_arguments_are_explained_and_leave_no_file() {
         (1, "--binary absent touch ran", "cannot find absent"),
         (1, "--pid 2147483647", "there is no process"),
         (1, "--density 0 touch ran", "--density must be"),
+        (1, "--time 5 touch ran", "takes no value"),
         (2, "", "COMMAND"),
         (2, "--pid 0", "--pid"),
         (2, "--pid 2147483647 --seconds 0", "positive number"),

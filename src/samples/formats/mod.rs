@@ -21,7 +21,7 @@ pub const SAVED_TEXT_START: &str = "hotblocks profile";
 
 /// Tells the format from the first bytes of a file.
 pub fn detect(start: &[u8]) -> Result<Format> {
-    const RECORD: &str = "record one with `perf record -b -- COMMAND`";
+    const RECORD: &str = "record one with `hotblocks record -- COMMAND`, or with `perf record -b`";
     Ok(match start.first_chunk() {
         Some(MAGIC) => Format::PerfData,
         Some(SAVED_MAGIC) => Format::Saved,
