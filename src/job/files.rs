@@ -76,7 +76,8 @@ fn rules(binary: &Binary, compiler: Compiler, profile: &Profile, headings: &[Vec
             && !binary.has_other_definitions(graph.function)
             && headings.iter().map(|heading| heading.names.len()).sum::<usize>() == 1,
         // On aarch64 a conditional branch cannot reach another part, so the compiler makes its other way a taken one.
-        may_cut: binary.architecture() == Architecture::X86_64,
+        // The kernel's objtool follows a function only into its cold part, and leaves the others with no unwind data.
+        may_cut: binary.architecture() == Architecture::X86_64 && !binary.is_kernel_code(),
         key: binary.names(graph.function).map(|name| FxBuildHasher.hash_one(stable_name(name))).min().unwrap_or(0),
         may_reorder: !headings.is_empty(),
         may_split: !headings.is_empty() && !binary.is_in_special_section(graph.function),

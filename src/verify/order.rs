@@ -5,22 +5,25 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::report::Share;
 use super::subject::Subject;
 use crate::address::LinkAddress;
+use crate::binary::CodeSymbol;
 use crate::emit::OrderFile;
 
 /// Of the listed symbols that the binary has, the most that stand in their order: a longest increasing subsequence.
-/// A linker orders each output section by itself, so each is judged by itself.
+/// A linker orders each output section by itself, and each range that a script gathers in one, so each is judged by itself.
 pub fn in_place(subject: &Subject, order: &OrderFile) -> Share {
-    // For each section and each length, the lowest address at which a run of that length can end.
-    let mut ends: FxHashMap<usize, Vec<LinkAddress>> = FxHashMap::default();
+    let borders = borders(subject);
+    let range = |symbol: &CodeSymbol| (symbol.section, borders.partition_point(|&border| border <= symbol.address));
+    // For each range and each length, the lowest address at which a run of that length can end.
+    let mut ends: FxHashMap<_, Vec<LinkAddress>> = FxHashMap::default();
     let (mut placed, mut total) = (FxHashSet::default(), 0);
     for name in &order.symbols {
         // An alias, or a function that was folded into its twin, has been placed already.
         let namesakes = Vec::from_iter(subject.named(name).filter(|symbol| placed.insert(symbol.address)));
         let Some(first) = namesakes.first() else { continue };
         total += 1;
-        let ends = ends.entry(first.section).or_default();
+        let ends = ends.entry(range(first)).or_default();
         // Going down, at most one of the namesakes joins any run.
-        for symbol in namesakes.iter().rev().filter(|symbol| symbol.section == first.section) {
+        for symbol in namesakes.iter().rev().filter(|symbol| range(symbol) == range(first)) {
             let length = ends.partition_point(|&end| end < symbol.address);
             match ends.get_mut(length) {
                 Some(end) => *end = symbol.address,
@@ -29,4 +32,14 @@ pub fn in_place(subject: &Subject, order: &OrderFile) -> Share {
         }
     }
     Share { held: ends.values().map(Vec::len).sum(), total }
+}
+
+/// The kernel's script keeps cold parts, hot code, the scheduler and more apart, between symbols such as `__sched_text_start`.
+fn borders(subject: &Subject) -> Vec<LinkAddress> {
+    let is_border =
+        |name: &&[u8]| name.starts_with(b"__") && (name.ends_with(b"_text_start") || name.ends_with(b"_text_end"));
+    let symbols = subject.names().filter(is_border).flat_map(|name| subject.named(name));
+    let mut borders = Vec::from_iter(symbols.filter(|symbol| !symbol.is_function).map(|symbol| symbol.address));
+    borders.sort_unstable();
+    borders
 }

@@ -14,9 +14,13 @@ const MODULES: u64 = 0xffff_ffff_c040_0000;
 fn traced() -> Program {
     let source = std::fs::read_to_string(crate::support::repository("tests/programs/branchy.c")).unwrap();
     let start = "__attribute__((section(\".init.text\"))) int start(int x) { return x ? note(x) + 1 : 3; }";
-    let program = Program::from_text("branchy.c", &format!("{source}{start}"));
-    program.run_cleanly("clang-22 -O2 -g -fPIE -ffunction-sections -fbasic-block-address-map -c branchy.c");
-    program.run_cleanly("clang-22 -fuse-ld=lld branchy.o -o app");
+    trace(Program::from_text("branchy.c", &format!("{source}{start}")))
+}
+
+/// Builds and records `app`, and keeps its object.
+fn trace(program: Program) -> Program {
+    program.run_cleanly("clang-22 -O2 -g -fPIE -ffunction-sections -fbasic-block-address-map -c *.c");
+    program.run_cleanly("clang-22 -fuse-ld=lld *.o -o app");
     program.trace("--perf-data perf.data --period 211", "app");
     program
 }
@@ -86,24 +90,40 @@ fn vmlinux_with_and_without_kaslr() {
     assert!(layouts.iter().all(|layout| *layout == layouts[0]));
 }
 
-#[test]
-fn the_guide() {
-    let program = traced();
-    program.write("script", format!("SECTIONS {{ . = {TEXT:#x}; _text = .; .text : {{ *(.text*) }} }}"));
-    let link = "ld.lld-22 -T script -e main --unresolved-symbols=ignore-all --noinhibit-exec branchy.o -o vmlinux";
+/// Links the program as `vmlinux`, with its recording in `perf.data`. Returns the link's command.
+fn as_vmlinux(program: &Program) -> &'static str {
+    // As in the kernel, the cold parts come first, whatever the order says.
+    let text = "__split_text_start = .; *(.text.split.*) __split_text_end = .; *(.text*)";
+    program.write("script", format!("SECTIONS {{ . = {TEXT:#x}; _text = .; .text : {{ {text} }} }}"));
+    let link = "ld.lld-22 -T script -e main --unresolved-symbols=ignore-all --noinhibit-exec *.o -o vmlinux";
     program.run(link);
     let map =
         Map { start: TEXT, length: 1 << 24, offset: TEXT, path: "[kernel.kallsyms]_text".into(), ..Map::default() };
     let places = functions(&Elf::parse(&program.read("vmlinux")).unwrap(), |_| 0);
-    program.write("perf.data", moved(&program, &places, map).file());
+    program.write("perf.data", moved(program, &places, map).file());
+    link
+}
 
+#[test]
+fn the_hot_code_of_a_function_stays_in_one_part() {
+    let program = trace(crate::support::maze(5, 300, 60));
+    assert_has(&program.layout("app")[1], &[".__part."]);
+    as_vmlinux(&program);
+    let [_, order] = program.layout("vmlinux");
+    assert!(order.lines().count() > 300 && !order.contains(".__part."), "{order}");
+}
+
+#[test]
+fn the_guide() {
+    let program = traced();
+    let link = as_vmlinux(&program);
     let [lay_out, verify] = guide("kernel.md", "Steps").try_into().unwrap();
     program.run(&lay_out);
     program.expect(1, &verify);
     program
         .run("clang-22 -O2 -g -fPIE -ffunction-sections -fbasic-block-sections=list=hot_cc_profile.txt -c branchy.c");
     program.run(&format!("{link} --symbol-ordering-file=hot_ld_profile.txt"));
-    program.run(&verify);
+    program.run(&format!("{} --at-least 100", verify.trim_end()));
 }
 
 /// Where Linux puts a module's functions: its executable sections in order, each aligned, with `.init` elsewhere.
