@@ -50,13 +50,14 @@ impl Job {
             samples: Samples::new(count),
         };
         let (mut least_fit, mut first_recording, mut fullness) = (LEAST_FIT_BY_ID, None, 0.0);
+        let mut totals = vec![samples::Stats::default(); count];
         for path in &self.recordings {
             let source = Source::open(path)?;
             if source.format == Format::Saved {
                 let saved = read_saved(&source)?;
                 fullness += saved.fullness();
                 ensure!(fullness <= 1.0, "{}: {}", source.name, profile::TOO_MUCH);
-                self.add_saved(&mut evidence, path, &saved, binaries)?;
+                totals[self.add_saved(&mut evidence, path, &saved, binaries)?].add(&saved.samples);
                 continue;
             }
             let recording = Recording::read_from(&source, &targets, &|done, total| progress(path, done, total))?;
@@ -72,6 +73,8 @@ impl Job {
             evidence.samples.add(path, recording, binaries)?;
             first_recording.get_or_insert(path);
         }
+        // The profiles of a program and its libraries may hold the same samples, so only the binary with most counts.
+        evidence.samples.add_totals(totals.iter().max_by_key(|totals| totals.used).expect("there is a binary"));
         let all_counts = std::mem::take(&mut evidence.samples.counts);
         for ((binary, counts), sum) in binaries.iter().zip(all_counts).zip(&mut evidence.sampled) {
             let Some(recording) = first_recording else { break };
@@ -95,8 +98,8 @@ impl Job {
         Ok(evidence)
     }
 
-    /// A saved profile is of one binary: that of its build, or else the one that it matches best.
-    fn add_saved(&self, evidence: &mut Evidence, path: &Path, saved: &Saved, binaries: &[Binary]) -> Result<()> {
+    /// A saved profile is of one binary: that of its build, or else the one that it matches best. Returns which.
+    fn add_saved(&self, evidence: &mut Evidence, path: &Path, saved: &Saved, binaries: &[Binary]) -> Result<usize> {
         let own = binaries.iter().position(|binary| binary.identity() == saved.build);
         let tried = (0..binaries.len()).filter(|&index| own.is_none_or(|own| own == index));
         let (index, (sampled, matched)) = (tried.map(|index| (index, saved.resolve(&binaries[index]))))
@@ -109,8 +112,7 @@ impl Job {
             is_stale: own.is_none() || matched.exact < 1.0,
             matched,
         });
-        evidence.samples.add_totals(&saved.samples);
-        Ok(())
+        Ok(index)
     }
 }
 

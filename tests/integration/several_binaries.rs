@@ -68,3 +68,24 @@ fn static_namesakes_in_two_binaries_are_not_taken_for_one_function() {
     assert_has(&program.layout("app")[0], &["f pick\n"]);
     assert!(!program.layout("app --binary libapp.so --combine")[0].contains("pick"));
 }
+
+#[test]
+fn samples_that_two_saved_profiles_share_count_once() {
+    let program = Program::new("twins.c");
+    build(&program, "app", [program.map_flags(); 2]);
+    program.trace("--perf-data perf.data --period 211", "app");
+    program.run_cleanly("hotblocks save -q app perf.data -o one && hotblocks save -q libapp.so perf.data -o other");
+    let used = |inputs: &str| {
+        program.layout(&format!("app {inputs} --binary libapp.so --combine --stats stats.json"));
+        program.json("stats.json")["samples"]["used"].as_u64().unwrap()
+    };
+    let (all, apart) =
+        (used("perf.data"), ["one", "other"].map(|name| program.inspect(name)["samples"].as_u64().unwrap()));
+    assert!(apart[0] + apart[1] > all);
+    assert_eq!(used("one other"), apart[0].max(apart[1]));
+    assert_eq!(used("one other one other"), 2 * apart[0].max(apart[1]));
+    program.assert_refused(
+        &format!("app one other --binary libapp.so --combine --min-samples {}", all + 1),
+        &["--min-samples"],
+    );
+}
