@@ -63,19 +63,16 @@ impl Merge {
         let (mut sum, mut matches) = (self.read(count - 1)?, Vec::new());
         // The newest go first, so that a function which the last did not run keeps its latest code.
         for (index, path) in self.profiles.iter().enumerate().rev().skip(1) {
-            let mut add = |other: Saved| {
-                if other.build != sum.build {
-                    // The later one may have run only a little of the program, and that is no sign of another.
-                    let matched = other.matched_onto(&sum);
-                    let check = |matched| check_match(matched, self.min_match, last);
-                    let is_related = || sum.hot_functions() > 0 && check(sum.matched_onto(&other)).is_ok();
-                    check(matched)
-                        .or_else(|error| (self.min_match.is_none() && is_related()).then_some(()).ok_or(error))?;
-                    matches.insert(0, ProfileMatch { profile: path.clone(), is_stale: true, matched });
-                }
-                sum.merge(other)
+            let gate = |matched, sum: &Saved, other: &Saved| {
+                // The later one may have run only a little of the program, and that is no sign of another.
+                let check = |matched| check_match(matched, self.min_match, last);
+                let is_related = || sum.hot_functions() > 0 && check(sum.matched_onto(other)).is_ok();
+                check(matched)
+                    .or_else(|error| (self.min_match.is_none() && is_related()).then_some(()).ok_or(error))?;
+                matches.insert(0, ProfileMatch { profile: path.clone(), is_stale: true, matched });
+                Ok(())
             };
-            add(self.read(index)?).with_context(|| path.display().to_string())?;
+            sum.merge_if(self.read(index)?, gate).with_context(|| path.display().to_string())?;
         }
         ensure!(
             sum.hot_functions() > 0,

@@ -18,6 +18,12 @@ pub struct Scale {
     pub decay: f64,
 }
 
+/// The place of each function of one profile in another, and its counts there.
+struct Moved {
+    homes: Vec<Option<u32>>,
+    carried: Vec<Tally<u32>>,
+}
+
 impl Saved {
     /// Scales its counts, and drops what fades to nothing.
     pub fn scale(&mut self, Scale { weight, decay }: Scale) -> Result<()> {
@@ -49,7 +55,17 @@ impl Saved {
 
     /// Adds `other`. If that is of another build, it is matched onto this one. Its functions that did not run in this
     /// one are kept as they are, until a binary is at hand to match them with.
-    pub fn merge(&mut self, mut other: Saved) -> Result<()> {
+    pub fn merge(&mut self, other: Saved) -> Result<()> {
+        self.merge_if(other, |_, _, _| Ok(()))
+    }
+
+    /// The same, unless `other` is of another build and the `gate` refuses it. That is told how well it matches, and
+    /// is shown this profile and the other, which are still unchanged.
+    pub(crate) fn merge_if(
+        &mut self,
+        mut other: Saved,
+        gate: impl FnOnce(Matched, &Saved, &Saved) -> Result<()>,
+    ) -> Result<()> {
         if self.build == other.build && self.functions.iter().any(|function| function.is_adopted) {
             // The other may have this build's code of such a function, and then the old counts move onto that.
             let mut code = other.functions.clone();
@@ -60,9 +76,16 @@ impl Saved {
                 }
             }
             let own = std::mem::replace(&mut self.functions, code);
-            self.add_functions(own, false);
+            let moved = self.moved(Matching::new(&own, &*self, false));
+            self.add_functions(own, moved, false);
             self.tidy();
         }
+        let is_other_build = self.build != other.build;
+        let matching = Matching::new(&other.functions, &*self, is_other_build);
+        if is_other_build {
+            gate(matching.matched(), self, &other)?;
+        }
+        let moved = self.moved(matching);
         let is_plain = |saved: &Saved| saved.samples.plain > 0;
         if is_plain(self) != is_plain(&other) {
             (if is_plain(self) { &mut self.dropped } else { &mut other.dropped }).0.clear();
@@ -70,19 +93,20 @@ impl Saved {
         self.samples.add(&other.samples);
         self.samples.prefer_branches();
         self.dropped.merge(&other.dropped);
-        self.add_functions(other.functions, self.build != other.build);
+        self.add_functions(other.functions, moved, is_other_build);
         ensure!(self.is_within_limit(), TOO_MUCH);
         Ok(())
     }
 
-    fn add_functions(&mut self, others: Vec<Function>, is_other_build: bool) {
-        let known = self.functions.len();
-        let mut matching = Matching::new(&others, &*self, is_other_build);
-        let mut fresh = known as u32..;
+    /// Each function gets a place here, or after the last.
+    fn moved(&self, mut matching: Matching<Saved>) -> Moved {
+        let mut fresh = self.functions.len() as u32..;
         matching.adopt(|| fresh.next().expect("there are fewer than 2^32 functions"));
-        let homes = matching.homes();
-        let carried = matching.carry();
-        drop(matching);
+        Moved { homes: matching.homes(), carried: matching.carry() }
+    }
+
+    fn add_functions(&mut self, others: Vec<Function>, Moved { homes, carried }: Moved, is_other_build: bool) {
+        let known = self.functions.len();
         let mut has_grown = false;
         for ((function, tally), home) in others.into_iter().zip(carried).zip(&homes) {
             let home = home.expect("each was adopted") as usize;
