@@ -36,6 +36,7 @@ mod show_sites;
 mod spe;
 mod stable_layout;
 mod stale;
+mod stale_calls;
 mod support;
 mod text_formats;
 mod verify;

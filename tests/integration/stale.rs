@@ -5,7 +5,7 @@ use fastrand::Rng;
 use crate::support::{Program, Toolchain, assert_has, maze};
 
 /// Records `app`, keeps it as `old` with the profile `old.profile`, and builds `app` anew from the edited `source`.
-fn age(program: &Program, source: &str, edit: impl FnOnce(String) -> String) {
+pub fn age(program: &Program, source: &str, edit: impl FnOnce(String) -> String) {
     program.record();
     program.run_cleanly("hotblocks save -q app -o old.profile && mv app old");
     program.write(source, edit(program.text(source)));
@@ -13,14 +13,14 @@ fn age(program: &Program, source: &str, edit: impl FnOnce(String) -> String) {
 }
 
 /// The shares of `old.profile` that match `app` exactly, loosely and not at all.
-fn matched(program: &Program) -> [f64; 3] {
+pub fn matched(program: &Program) -> [f64; 3] {
     program.layout("app old.profile --stats stats.json");
     let found = &program.json("stats.json")["outputs"][0]["binaries"][0]["matches"][0];
     ["exact", "loose", "unmatched"].map(|kind| found[kind].as_f64().unwrap())
 }
 
 /// The text of `old.profile` once it is carried over to `app`.
-fn carried(program: &Program) -> String {
+pub fn carried(program: &Program) -> String {
     program.run_cleanly("hotblocks save -q app old.profile && hotblocks inspect --text app.profile")
 }
 

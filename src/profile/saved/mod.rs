@@ -65,6 +65,11 @@ impl Function {
         !self.shape.blocks.is_empty()
     }
 
+    /// Whether it ran, and was sampled by its branches.
+    pub fn has_branches(&self) -> bool {
+        self.has_code() && self.tally.blocks.iter().all(|seen| seen.points == 0)
+    }
+
     /// The functions that it refers to, with repeats.
     fn targets(&self) -> impl Iterator<Item = u32> {
         let sites = self.shape.sites.iter().map(|site| site.target);

@@ -14,10 +14,11 @@ use crate::profile::stale::{Build, Matched, Matching, Symbol};
 impl Saved {
     /// What it says of `binary`, and how well the two match.
     pub fn resolve(&self, binary: &Binary) -> (Sampled, Matched) {
-        let matching = Matching::new(&self.functions, binary, true);
-        let (matched, carried) = (matching.matched(), matching.resolve(binary).into_iter());
-        let functions =
-            carried.filter_map(|(entry, tally)| Some((binary.function_starting_at(entry)?, tally))).collect();
+        let (carried, matched) = Matching::new(&self.functions, binary, true).resolve(binary);
+        let functions = carried
+            .into_iter()
+            .filter_map(|(entry, tally)| Some((binary.function_starting_at(entry)?, tally)))
+            .collect();
         let mut sampled = Sampled::default();
         sampled.add(Sampled { functions, dropped: self.dropped.clone() });
         (sampled, matched)

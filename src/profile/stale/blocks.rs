@@ -8,11 +8,8 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use rustc_hash::FxHashMap;
-
-use crate::binary::{BlockIndex, Traits, mix};
-use crate::profile::graph::Edge;
-use crate::profile::shape::{Block, Shape};
+use super::side::{MAX_FAN, Side};
+use crate::binary::{BlockIndex, Traits};
 
 /// What speaks for a pair, beside alike code, which is worth up to one.
 const SAME_CALLEES: f32 = 0.6;
@@ -20,121 +17,82 @@ const OTHER_CALLEES: f32 = -0.3;
 const OTHER_ENDING: f32 = -0.5;
 const SAME_EDGE: f32 = 0.4;
 const SAME_NEIGHBOURS: [f32; 4] = [0.1, 0.1, 0.35, 0.35];
-/// What a pair gets for being the only blocks with their key, for each layer of [`Side::key`].
+/// What a pair gets for being the only blocks with their key, for each layer of keys.
 const SEED_BONUSES: [f32; 4] = [0.7, 0.35, 0.3, 0.3];
 /// The least score in each round. A round starts with new seeds, from among the blocks that are left.
-const LEAST_SCORES: [f32; 4] = [1.2, 1.0, 0.8, 0.55];
-/// A block with more edges than this, such as a switch, says little of where they lead.
-const MAX_FAN: usize = 8;
-
-/// For a neighbour that is not there.
-const NONE: u32 = u32::MAX;
-
-struct Side<'a> {
-    blocks: &'a [Block],
-    /// A hash of each block's callees, or zero.
-    calls: Vec<u64>,
-    /// The successors of each block, and its predecessors.
-    edges: [Vec<Vec<u32>>; 2],
-    /// Clones take no part: their edges are their originals'.
-    originals: Vec<BlockIndex>,
-    /// The blocks before and after each by address, and then by id, which follows the source.
-    neighbours: Vec<[u32; 4]>,
-    partners: Vec<Option<u32>>,
-}
+const LEAST_SCORES: [f32; 4] = [1.2, 1.0, 0.8, 0.7];
+/// The least score of a copy, and how alike its code must be.
+const LEAST_COPY_SCORE: f32 = 1.0;
+const LEAST_COPY_LIKENESS: f32 = 0.7;
 
 struct Aligner<'a> {
     old: Side<'a>,
     new: Side<'a>,
     /// The bits of a positive score sort as the score does.
     queue: BinaryHeap<(u32, Reverse<(u32, u32)>)>,
+    /// Whether old blocks now join new ones that have a partner already.
+    seeks_copies: bool,
 }
 
-/// The new block of each old one. Each shape comes with a hash of its callees' names.
-pub fn align<F: Copy, G: Copy>(
-    old: (&Shape<F>, impl Fn(F) -> u64),
-    new: (&Shape<G>, impl Fn(G) -> u64),
-) -> Vec<Option<BlockIndex>> {
-    let entries = (old.0.entry.0, new.0.entry.0);
-    let mut aligner = Aligner { old: Side::new(old.0, old.1), new: Side::new(new.0, new.1), queue: BinaryHeap::new() };
-    aligner.take(entries.0, entries.1);
+/// The new block of each old one.
+pub fn align([old, new]: [Side; 2]) -> Vec<Option<BlockIndex>> {
+    let mut aligner = Aligner { old, new, queue: BinaryHeap::new(), seeks_copies: false };
+    aligner.take(aligner.old.entry, aligner.new.entry);
     for least in LEAST_SCORES {
         aligner.sow();
-        while let Some(&(score, Reverse((old, new)))) = aligner.queue.peek()
-            && f32::from_bits(score) >= least
-        {
-            aligner.queue.pop();
-            if aligner.is_free(old, new) {
-                aligner.take(old, new);
-            }
-        }
+        aligner.reap(least);
     }
-    aligner.old.originals.iter().map(|original| aligner.old.partners[original.get()].map(BlockIndex)).collect()
+    aligner.old.matches()
 }
 
-impl<'a> Side<'a> {
-    fn new<F: Copy>(shape: &'a Shape<F>, key: impl Fn(F) -> u64) -> Side<'a> {
-        let count = shape.blocks.len();
-        let (mut calls, mut edges) = (vec![0u64; count], [vec![Vec::new(); count], vec![Vec::new(); count]]);
-        for (site, callee) in shape.sites.iter().filter_map(|site| Some((site, site.target.function()?))) {
-            calls[site.block.get()] = mix(calls[site.block.get()], key(callee));
-        }
-        let originals = shape.originals();
-        let ends = |edge: Edge| (originals[edge.from.get()].0, originals[edge.to.get()].0);
-        let mut all: Vec<_> = shape.edges(Vec::new()).into_iter().map(ends).collect();
-        all.sort_unstable();
-        all.dedup();
-        for (from, to) in all {
-            edges[0][from as usize].push(to);
-            edges[1][to as usize].push(from);
-        }
-        let mut neighbours: Vec<_> =
-            (0..count as u32).map(|block| [block.wrapping_sub(1), block + 1, NONE, NONE]).collect();
-        let mut by_id: Vec<_> = (0..count).filter(|&block| originals[block].get() == block).collect();
-        by_id.sort_unstable_by_key(|&block| shape.blocks[block].id);
-        for pair in by_id.windows(2) {
-            (neighbours[pair[0]][3], neighbours[pair[1]][2]) = (pair[1] as u32, pair[0] as u32);
-        }
-        Side { blocks: &shape.blocks, calls, edges, originals, neighbours, partners: vec![None; count] }
+/// Finds the blocks that are copies of matched ones, as unrolling and tail duplication leave them. Returns the
+/// `matches` with the old copies added, and for each new block the one that it is a copy of, or itself.
+pub fn add_copies([old, new]: [Side; 2], matches: &[Option<BlockIndex>]) -> (Vec<Option<BlockIndex>>, Vec<BlockIndex>) {
+    let mut aligner = Aligner { old, new, queue: BinaryHeap::new(), seeks_copies: true };
+    for (old, new) in aligner.old.originals.iter().zip(matches).filter_map(|(old, new)| Some((old, (*new)?))) {
+        (aligner.old.partners[old.get()], aligner.new.partners[new.get()]) = (Some(new.0), Some(old.0));
     }
-
-    fn is_free(&self, block: usize) -> bool {
-        self.partners.get(block) == Some(&None) && self.originals[block].get() == block
-    }
-
-    /// From the strictest layer to the loosest: the code with its neighbours', the code, its features, its callees.
-    fn key(&self, block: usize, layer: usize) -> Option<u64> {
-        let (print, calls) = (self.blocks[block].fingerprint, self.calls[block]);
-        let features =
-            |block: &u32| mix(self.calls[*block as usize], self.blocks[*block as usize].fingerprint.features.into());
-        let around = |side: &Vec<Vec<u32>>| side[block].iter().map(features).fold(0, u64::wrapping_add);
-        match layer {
-            0 => Some(self.edges.iter().map(around).fold(features(&(block as u32)), mix)),
-            1 => Some(mix(features(&(block as u32)), print.exact.into())),
-            2 => Some(features(&(block as u32))),
-            _ => Some(calls).filter(|&calls| calls != 0),
+    // Each side has its turn as the old one.
+    for _ in 0..2 {
+        for (old, new) in (0..).zip(aligner.old.partners.clone()) {
+            new.into_iter().for_each(|new| aligner.spread(old, new));
         }
+        aligner.reap(LEAST_COPY_SCORE);
+        aligner.queue.clear();
+        std::mem::swap(&mut aligner.old, &mut aligner.new);
     }
-
-    /// For each key of a free block, that block, unless others have the key too.
-    fn lone_blocks(&self, layer: usize) -> FxHashMap<u64, Option<u32>> {
-        let mut lone = FxHashMap::default();
-        for block in (0..self.blocks.len()).filter(|&block| self.is_free(block)) {
-            if let Some(key) = self.key(block, layer) {
-                lone.entry(key).and_modify(|lone| *lone = None).or_insert(Some(block as u32));
-            }
-        }
-        lone
-    }
-
-    fn few_edges(&self, side: usize, block: u32) -> &[u32] {
-        Some(&self.edges[side][block as usize][..]).filter(|edges| edges.len() <= MAX_FAN).unwrap_or_default()
-    }
+    let matches = aligner.old.matches();
+    let original = |(&own, origin): (_, Option<BlockIndex>)| origin.and_then(|old| matches[old.get()]).unwrap_or(own);
+    let originals = aligner.new.originals.iter().zip(aligner.new.matches()).map(original).collect();
+    (matches, originals)
 }
 
 impl Aligner<'_> {
     fn is_free(&self, old: u32, new: u32) -> bool {
-        self.old.is_free(old as usize) && self.new.is_free(new as usize)
+        self.old.is_free(old as usize)
+            && if self.seeks_copies { self.may_copy(old, new) } else { self.new.is_free(new as usize) }
+    }
+
+    /// The two halves of a block are not copies of it, unless it is a loop.
+    fn may_copy(&self, old: u32, new: u32) -> bool {
+        let is_partner = |&near: &u32| self.old.partners[near as usize] == Some(new);
+        let is_beside = |side| self.old.few_edges(side, old).iter().any(is_partner);
+        self.new.partners.get(new as usize).is_some_and(Option::is_some)
+            && self.old.blocks[old as usize].fingerprint.likeness(self.new.blocks[new as usize].fingerprint)
+                >= LEAST_COPY_LIKENESS
+            && (self.new.few_edges(0, new).contains(&new) || !(is_beside(0) || is_beside(1)))
+    }
+
+    /// Takes the best pairs, down to the `least` score.
+    fn reap(&mut self, least: f32) {
+        while let Some(&(score, Reverse((old, new)))) = self.queue.peek()
+            && f32::from_bits(score) >= least
+        {
+            self.queue.pop();
+            if self.is_free(old, new) {
+                self.take(old, new);
+            }
+        }
     }
 
     fn neighbours(&self, old: u32, new: u32) -> impl Iterator<Item = (u32, u32)> + use<> {
@@ -153,7 +111,13 @@ impl Aligner<'_> {
     }
 
     fn take(&mut self, old: u32, new: u32) {
-        (self.old.partners[old as usize], self.new.partners[new as usize]) = (Some(new), Some(old));
+        self.old.partners[old as usize] = Some(new);
+        self.new.partners[new as usize].get_or_insert(old);
+        self.spread(old, new);
+    }
+
+    /// Offers the pairs around one that is matched.
+    fn spread(&mut self, old: u32, new: u32) {
         let mut near = Vec::from_iter(self.neighbours(old, new));
         for side in [0, 1] {
             for &old in self.old.few_edges(side, old) {

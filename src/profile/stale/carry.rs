@@ -1,70 +1,95 @@
 //! Moves one function's counts onto its changed code: its flow, the targets of its sites, and its runs.
 
-use super::flow::Flow;
+use super::past::Past;
+use super::versions::Versions;
 use crate::binary::{BlockIndex, Traits};
-use crate::profile::graph::{Edge, EdgeKind};
+use crate::profile::graph::{Edge, EdgeKind, Run};
 use crate::profile::runs::recut;
 use crate::profile::sampled::{Branch, Seen, SiteKind, Tally, Target};
-use crate::profile::saved::Function;
 use crate::profile::shape::{Shape, Site};
 use crate::sorted::with_key;
 
-/// The counts of `old` on `new`, given the new one of each of its `blocks`, and the new place of each target.
+/// The counts of the old version on each member of the new one, given the new place of each target.
 pub fn carry<F: Copy + Default + Ord>(
-    old: &Function,
-    new: &Shape<F>,
-    blocks: &[Option<BlockIndex>],
+    past: &Past,
+    versions: &Versions<F>,
     retarget: &impl Fn(Target<u32>) -> Target<F>,
     is_cold: &impl Fn(F) -> bool,
-) -> Tally<F> {
-    let moved = |block: BlockIndex| blocks[block.get()];
-    let mut carried = Tally::default();
-    if old.tally.blocks.iter().any(|seen| seen.points > 0) {
-        carried.blocks.extend(
-            old.tally
-                .blocks
-                .iter()
-                .filter_map(|seen| Some(Seen { block: moved(seen.block)?, points: seen.points, ..Seen::default() })),
-        );
+) -> Vec<Tally<F>> {
+    let Versions { old, new, blocks, .. } = versions;
+    let function = |member: usize| &past.functions[old.members[member].function as usize];
+    if !function(0).has_branches() {
+        let moved =
+            |seen: &Seen| Some(Seen { block: blocks[seen.block.get()]?, points: seen.points, ..Seen::default() });
+        let mut carried =
+            Tally { blocks: function(0).tally.blocks.iter().filter_map(moved).collect(), ..Tally::default() };
         carried.normalize();
-        return carried;
+        return vec![carried];
     }
-    let mut tally = old.tally.clone();
-    tally.settle(&old.shape.traits());
-    let (mut origins, originals) = (vec![(0, None); new.blocks.len()], new.originals());
-    for (origin, count) in (0..).map(BlockIndex).zip(tally.block_counts(blocks.len())) {
-        moved(origin)
-            .into_iter()
-            .for_each(|block| origins[block.get()] = origins[block.get()].max((count, Some(origin))));
+    let before = old.join(|_, member| past.flow(member.function).scaled(member.share));
+    let mut origins = vec![(0, None); new.blocks.len()];
+    for ((origin, &count), block) in (0..).map(BlockIndex).zip(&before.counts).zip(blocks) {
+        block.iter().for_each(|block| origins[block.get()] = origins[block.get()].max((count, Some(origin))));
     }
-    let flow = Flow::carried(&old.shape, &tally, new, blocks, is_cold);
-    let mut carried = inferred(new, &flow, |site, count| {
-        let (_, Some(origin)) = origins[originals[site.block.get()].get()] else { return Vec::new() };
-        let mut partners = partner_sites(old.shape.sites_in(origin), new.sites_in(site.block));
-        let partner = partners.find(|(_, partner)| partner.offset == site.offset);
-        let branches = partner.map_or(&[][..], |(partner, _)| tally.site(partner.offset));
-        let total: u64 = branches.iter().map(|branch| branch.count).sum();
-        let share = |part: u64| (part as f64 * count as f64 / total as f64).round() as u64;
-        let target = |branch: &Branch<u32>| match branch.target {
-            Target::Block(block) => moved(block).map_or(Target::Inner, Target::Block),
-            other => retarget(other),
-        };
-        branches.iter().map(|branch| (target(branch), share(branch.count), share(branch.mispredicted))).collect()
+    let flow = before.carried(versions, is_cold);
+    let edges = new.split(&flow.edges);
+    let tallies = new.members.iter().zip(&edges).map(|(member, edges)| {
+        let counts = &flow.counts[member.first as usize..][..member.shape.blocks.len()];
+        inferred(member.shape, edges, counts, |site, count| {
+            let (_, Some(origin)) = origins[versions.originals[member.place(site.block).get()].get()] else {
+                return Vec::new();
+            };
+            let (owner, origin) = old.owner(origin);
+            let mut partners = partner_sites(function(owner).shape.sites_in(origin), member.shape.sites_in(site.block));
+            let partner = partners.find(|(_, partner)| partner.offset == site.offset);
+            let branches = partner.map_or(&[][..], |(partner, _)| function(owner).tally.site(partner.offset));
+            let total: u64 = branches.iter().map(|branch| branch.count).sum();
+            let share = |part: u64| (part as f64 * count as f64 / total as f64).round() as u64;
+            let target = |branch: &Branch<u32>| match branch.target {
+                Target::Block(block) => blocks[old.members[owner].place(block).get()]
+                    .map_or(Target::Inner, |block| Target::Block(new.owner(block).1)),
+                other => retarget(other),
+            };
+            branches.iter().map(|branch| (target(branch), share(branch.count), share(branch.mispredicted))).collect()
+        })
     });
+    let mut tallies: Vec<_> = tallies.collect();
+    for (owner, run) in runs(past, versions, &edges) {
+        tallies[owner].runs.push(run);
+    }
+    tallies.iter_mut().for_each(Tally::normalize);
+    tallies
+}
+
+/// The old runs along the `edges` of each new member, with that member's position.
+fn runs<F: Copy + Default>(past: &Past, versions: &Versions<F>, edges: &[Vec<Edge>]) -> Vec<(usize, Run)> {
+    let Versions { old, new, blocks, .. } = versions;
     let falls = |from: BlockIndex, to: BlockIndex| {
-        to.0 == from.0 + 1 && new.blocks[from.get()].traits.has(Traits::FALLS_THROUGH)
+        to.0 == from.0 + 1
+            && new.blocks[from.get()].traits.has(Traits::FALLS_THROUGH)
+            && new.owner(from).0 == new.owner(to).0
     };
-    let has_edge = |from, to| flow.edges.binary_search_by_key(&(from, to), |edge| (edge.from, edge.to)).is_ok();
-    carried.runs = recut(&tally.runs, moved, has_edge, falls);
-    carried.normalize();
-    carried
+    let has_edge = |from, to| {
+        let ((owner, from), (other, to)) = (new.owner(from), new.owner(to));
+        owner == other && edges[owner].binary_search_by_key(&(from, to), |edge| (edge.from, edge.to)).is_ok()
+    };
+    let runs = old.members.iter().flat_map(|member| {
+        let runs = &past.functions[member.function as usize].tally.runs;
+        recut(runs, |block| blocks[member.place(block).get()], has_edge, falls).into_iter().map(|run| {
+            let ((owner, first), own) = (new.owner(run.first), |block| new.owner(block).1);
+            let count = (run.count as f64 * member.share).round() as u64;
+            (owner, Run { first, last: own(run.last), next: run.next.map(own), count, ..run })
+        })
+    });
+    runs.filter(|(_, run)| run.count > 0).collect()
 }
 
 /// The tally of a function that runs with these counts. `recall` tells how a site's count was divided before:
 /// each target, with its count and its mispredictions.
 pub fn inferred<F: Copy + Default + Ord>(
     shape: &Shape<F>,
-    Flow { edges, counts }: &Flow,
+    edges: &[Edge],
+    counts: &[u64],
     recall: impl Fn(&Site<F>, u64) -> Vec<(Target<F>, u64, u64)>,
 ) -> Tally<F> {
     let (mut tally, mut entries) = (Tally::default(), counts.to_vec());

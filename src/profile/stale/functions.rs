@@ -7,13 +7,19 @@
 
 use rayon::prelude::*;
 
+use super::keys::Keys;
 use super::search::Search;
-use super::{Build, Code, Pair};
+use super::{Build, Code, Pair, Pairs};
 use crate::profile::saved::Function;
 use crate::profile::shape::Shape;
 use crate::sorted::with_key;
 
-pub fn pair<'a, B: Build>(old: &'a [Function], build: &'a B, may_differ: bool) -> Vec<Option<Pair<'a, B::Function>>> {
+/// The keys come with the pairs, unless all code is the same and calls the same.
+pub fn pair<'a, B: Build>(
+    old: &'a [Function],
+    build: &'a B,
+    may_differ: bool,
+) -> (Pairs<'a, B::Function>, Option<Keys<B::Function>>) {
     let symbols = build.symbols();
     let twin = |function: &Function| {
         let found = symbols.binary_search_by_key(&(&function.name[..], function.twin), |one| (one.name, one.twin));
@@ -35,15 +41,21 @@ pub fn pair<'a, B: Build>(old: &'a [Function], build: &'a B, may_differ: bool) -
         match function.has_code().then(|| build.shape(new)).flatten() {
             Some(shape) => (function.shape.is_same(&shape)
                 && (bearing(&function.name).len() == 1 || calls_same(function, &shape)))
-            .then_some(Pair { new, code: Code::Same(shape) }),
-            None => Some(Pair { new, code: Code::Absent }),
+            .then_some(Pair::new(new, Code::Same(shape))),
+            None => Some(Pair::new(new, Code::Absent)),
         }
     });
     let pairs: Vec<_> = unchanged.collect();
     let is_open =
         |index: usize| pairs[index].is_none() && (may_differ || old[index].is_adopted || twin(&old[index]).is_some());
-    if !(0..old.len()).any(is_open) {
-        return pairs;
+    let calls_others = |(old, pair): (&Function, &Option<Pair<_>>)| {
+        let Some(Pair { code: Code::Same(new), .. }) = pair else { return false };
+        let home = |callee: u32| Some(pairs[callee as usize].as_ref()?.new);
+        old.shape.sites.iter().zip(&new.sites).any(|(old, new)| old.target.rename(home) != new.target)
+    };
+    let has_changes = (0..old.len()).any(is_open) || (may_differ && old.par_iter().zip(&pairs).any(calls_others));
+    if !has_changes {
+        return (pairs, None);
     }
     let mut search = Search::run(old, build, &symbols, pairs, may_differ);
     // The same name is still the best guess, and a merged profile cannot hold it twice.
@@ -52,5 +64,5 @@ pub fn pair<'a, B: Build>(old: &'a [Function], build: &'a B, may_differ: bool) -
         .filter_map(|index| Some((index, twin(&old[index])?)))
         .collect();
     search.settle(rest);
-    search.pairs
+    (search.pairs, Some(search.keys))
 }

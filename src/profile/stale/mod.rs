@@ -1,9 +1,9 @@
 //! Carries a saved profile over to a build whose code may have changed.
 //!
 //! ```text
-//! functions ──► blocks ──► counts
-//! by name,      by fingerprint,    of the matched blocks and edges; flow repair fills in the rest
-//! callers, body calls, neighbours
+//! functions ──► callees ─────► blocks ──────────► counts
+//! by name,      inlined as     by fingerprint,    of the matched blocks and edges; flow repair fills in the rest
+//! callers, body in the other   calls, neighbours
 //! ```
 
 mod blocks;
@@ -11,18 +11,33 @@ mod carry;
 mod flow;
 mod fresh;
 mod functions;
+mod grades;
 mod guess;
+mod inlining;
+mod keys;
+mod moves;
+mod nest;
+mod past;
+mod returns;
+mod rivals;
 mod search;
+mod side;
 mod sketch;
+mod versions;
 
 use std::borrow::Cow;
 use std::hash::Hash;
 
+pub use grades::Matched;
+pub use keys::{bearers, name_key};
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
-pub use search::{bearers, name_key};
-use serde::Serialize;
 
+use self::grades::Grades;
+use self::keys::Keys;
+use self::nest::Nest;
+use self::past::Past;
+use self::versions::Versions;
 use super::sampled::{Tally, Target};
 use super::saved::Function;
 use super::shape::Shape;
@@ -59,21 +74,20 @@ pub struct Symbol<'a, F> {
     pub function: F,
 }
 
-/// The shares of a profile's weight, which is how often its blocks ran. They add up to one.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-pub struct Matched {
-    /// In blocks whose instructions are the same.
-    pub exact: f64,
-    /// In blocks that are alike.
-    pub loose: f64,
-    /// In the rest.
-    pub unmatched: f64,
-}
+type Pairs<'a, F> = Vec<Option<Pair<'a, F>>>;
 
 /// A function of the new build, for one of the profile.
 struct Pair<'a, F: Clone> {
     new: F,
     code: Code<'a, F>,
+    /// Others that it may as well be, each with the part of the counts that it gets.
+    rivals: Vec<(F, f64)>,
+}
+
+impl<'a, F: Clone> Pair<'a, F> {
+    fn new(new: F, code: Code<'a, F>) -> Self {
+        Pair { new, code, rivals: Vec::new() }
+    }
 }
 
 enum Code<'a, F: Clone> {
@@ -89,7 +103,8 @@ enum Code<'a, F: Clone> {
 /// Which function and block of a build each one of a profile is.
 pub struct Matching<'a, B: Build> {
     old: &'a [Function],
-    pairs: Vec<Option<Pair<'a, B::Function>>>,
+    pairs: Pairs<'a, B::Function>,
+    keys: Option<Keys<B::Function>>,
     /// The functions that hot code could call before, and that never ran.
     cold: FxHashSet<B::Function>,
 }
@@ -97,7 +112,7 @@ pub struct Matching<'a, B: Build> {
 impl<'a, B: Build> Matching<'a, B> {
     /// Unless the build `may_differ`, names alone decide for all but adopted functions.
     pub fn new(old: &'a [Function], build: &'a B, may_differ: bool) -> Self {
-        let pairs = functions::pair(old, build, may_differ);
+        let (pairs, keys) = functions::pair(old, build, may_differ);
         let homes = |ran: bool| {
             pairs
                 .iter()
@@ -107,14 +122,14 @@ impl<'a, B: Build> Matching<'a, B> {
         };
         let mut cold: FxHashSet<_> = homes(false).filter(|&function| build.is_mapped(function)).collect();
         homes(true).for_each(|function| _ = cold.remove(&function));
-        Matching { old, pairs, cold }
+        Matching { old, pairs, keys, cold }
     }
 
     /// Keeps the code that the build has none for, under the names that `fresh` gives where it has no name either.
     pub fn adopt(&mut self, mut fresh: impl FnMut() -> B::Function) {
         let mut taken = FxHashSet::default();
         for (pair, old) in self.pairs.iter_mut().zip(self.old) {
-            let pair = pair.get_or_insert_with(|| Pair { new: fresh(), code: Code::Absent });
+            let pair = pair.get_or_insert_with(|| Pair::new(fresh(), Code::Absent));
             if matches!(pair.code, Code::Absent) && old.has_code() && taken.insert(pair.new) {
                 pair.code = Code::Adopted;
             }
@@ -126,69 +141,71 @@ impl<'a, B: Build> Matching<'a, B> {
         self.pairs.iter().map(|pair| Some(pair.as_ref()?.new)).collect()
     }
 
+    /// How well each function matches its new one alone.
     pub fn matched(&self) -> Matched {
-        let sums = self.old.par_iter().zip(&self.pairs).map(|(old, pair)| {
-            let mut sums = [0u64; 3];
-            for (index, weight) in old.tally.weights(old.shape.blocks.len()).into_iter().enumerate() {
-                let own = old.shape.blocks[index].fingerprint;
-                let partner = match pair.as_ref().map(|pair| &pair.code) {
-                    Some(Code::Same(_)) => Some(own),
-                    Some(Code::Changed(new, blocks)) => blocks[index].map(|block| new.blocks[block.get()].fingerprint),
-                    _ => None,
-                };
-                let is_alike = partner.is_some_and(|partner| partner.likeness(own) >= LEAST_LIKENESS);
-                sums[if partner == Some(own) { 0 } else { 2 - usize::from(is_alike) }] += weight;
-            }
-            sums
-        });
-        let sums = sums.reduce(|| [0; 3], |left, right| std::array::from_fn(|kind| left[kind] + right[kind]));
-        let total: u64 = sums.iter().sum();
-        let [exact, loose, unmatched] =
-            if total == 0 { [1.0, 0.0, 0.0] } else { sums.map(|sum| sum as f64 / total as f64) };
-        Matched { exact, loose, unmatched }
+        let grades: Vec<_> = (0..self.old.len()).into_par_iter().map(|index| (self.grades(index), 1.0)).collect();
+        Grades::sum(grades).shares()
     }
 
-    /// The counts of each old function, on the code of its new one.
+    /// The counts of each old function, on the code of its new one alone.
     pub fn carry(&self) -> Vec<Tally<B::Function>> {
-        let (retarget, is_cold) = (|target| self.target(target), |function| self.cold.contains(&function));
-        let carry = |(old, pair): (&Function, &Option<Pair<_>>)| match pair.as_ref().map(|pair| &pair.code) {
-            None | Some(Code::Absent) => Tally::default(),
-            Some(Code::Same(new)) if !self.has_same_callees(&old.shape, new) => {
-                carry::carry(old, new, &Vec::from_iter(new.originals().into_iter().map(Some)), &retarget, &is_cold)
+        let past = Past::new(self.old);
+        let carry = |index: usize| match (self.versions(index), self.pairs[index].as_ref().map(|pair| &pair.code)) {
+            (Some(versions), _) => self.carry_onto(&past, &versions).remove(0),
+            (_, None | Some(Code::Absent)) => Tally::default(),
+            _ => self.old[index].tally.clone().retarget(|target| self.target(target)),
+        };
+        (0..self.old.len()).into_par_iter().map(carry).collect()
+    }
+
+    fn carry_onto(&self, past: &Past, versions: &Versions<B::Function>) -> Vec<Tally<B::Function>> {
+        carry::carry(past, versions, &|target| self.target(target), &|function| self.cold.contains(&function))
+    }
+
+    fn grades(&self, index: usize) -> Grades {
+        Grades::of(&self.old[index], |block| match &self.pairs[index].as_ref()?.code {
+            Code::Same(new) => Some(new.blocks[block.get()]),
+            Code::Changed(new, blocks) => Some(new.blocks[blocks[block.get()]?.get()]),
+            _ => None,
+        })
+    }
+
+    /// The pair of an old function, if its code or its callees have changed.
+    fn changes(&self, index: usize) -> Option<&Pair<'a, B::Function>> {
+        self.pairs[index].as_ref().filter(|pair| match &pair.code {
+            Code::Same(new) => {
+                let mut sites = self.old[index].shape.sites.iter().zip(&new.sites);
+                sites.any(|(old, new)| self.target(old.target) != new.target)
             }
-            Some(Code::Same(_) | Code::Adopted) => old.tally.clone().retarget(retarget),
-            Some(Code::Changed(new, blocks)) => carry::carry(old, new, blocks, &retarget, &is_cold),
-        };
-        self.old.par_iter().zip(&self.pairs).map(carry).collect()
+            code => matches!(code, Code::Changed(..)),
+        })
     }
 
-    /// The counts of the build's functions, with those of the callees that the profile has nothing of.
-    pub fn resolve(self, build: &B) -> Vec<(B::Function, Tally<B::Function>)> {
-        let is_changed = |(old, pair): (&Function, &Pair<_>)| match &pair.code {
-            Code::Same(new) => !self.has_same_callees(&old.shape, new),
-            _ => true,
+    /// Both versions of a function that has changed.
+    fn versions(&self, index: usize) -> Option<Versions<'_, B::Function>> {
+        let pair = self.changes(index)?;
+        let (shape, blocks) = match &pair.code {
+            Code::Same(new) => (new, new.originals().into_iter().map(Some).collect()),
+            Code::Changed(new, blocks) => (new, blocks.clone()),
+            _ => return None,
         };
-        let paired = self.old.iter().zip(&self.pairs).filter_map(|(old, pair)| Some((old, pair.as_ref()?)));
-        let (is_changed, homes): (Vec<bool>, _) = (paired.map(is_changed).collect(), self.homes());
-        let mut carried =
-            homes.into_iter().zip(self.carry()).filter_map(|(home, tally)| Some((home?, tally))).collect();
-        fresh::add_callees(build, &mut carried, &is_changed, &|function| self.cold.contains(&function));
-        carried
-    }
-
-    fn has_same_callees(&self, old: &Shape<u32>, new: &Shape<B::Function>) -> bool {
-        old.sites.iter().zip(&new.sites).all(|(old, new)| self.target(old.target) == new.target)
+        Some(Versions::new(Nest::new(index as u32, &self.old[index].shape), Nest::new(pair.new, shape), blocks))
     }
 
     /// The new place of a target in another function. One in the same function stays as it is.
     fn target(&self, target: Target<u32>) -> Target<B::Function> {
         let pair = |function: u32| self.pairs[function as usize].as_ref();
         let Target::Inside(function, block) = target else { return target.rename(|to| Some(pair(to)?.new)) };
-        let inside = pair(function).and_then(|Pair { new, code }| match code {
+        let inside = pair(function).and_then(|Pair { new, code, .. }| match code {
             Code::Absent => None,
             Code::Same(_) | Code::Adopted => Some(Target::Inside(*new, block)),
             Code::Changed(_, blocks) => Some(Target::Inside(*new, blocks[block.get()]?)),
         });
         inside.unwrap_or_default()
     }
+}
+
+/// How often a function was entered or, with plain samples, seen.
+fn entries<F>(tally: &Tally<F>) -> u64 {
+    tally.blocks.iter().map(|seen| seen.entries + seen.points).sum()
 }

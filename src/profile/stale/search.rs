@@ -6,11 +6,13 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::blocks::align;
 use super::carry::partner_sites;
+use super::keys::{Keys, bearers};
+use super::nest::Nest;
 use super::sketch::Sketch;
+use super::versions::Versions;
 use super::{Build, Code, Pair, Symbol};
-use crate::binary::{BlockIndex, stable_name};
+use crate::binary::BlockIndex;
 use crate::profile::saved::Function;
 
 /// How alike two bodies must be when a call or a shared name speaks for them, and when nothing does.
@@ -27,21 +29,17 @@ const MAX_RIVALS: usize = 256;
 /// How long a chain of renamed functions is followed.
 const MAX_CALL_DEPTH: usize = 16;
 
+/// How alike an old function and a new one are.
+pub type Offer<F> = (f32, usize, F);
+
 pub struct Search<'a, B: Build> {
-    old: &'a [Function],
+    pub old: &'a [Function],
     build: &'a B,
     may_differ: bool,
     pub pairs: Vec<Option<Pair<'a, B::Function>>>,
     /// By a function that ran. In a merged profile, a mere target may be the new name of one that did.
-    taken: FxHashSet<B::Function>,
-    /// The hashes of the stable names.
-    old_keys: Vec<u64>,
-    new_keys: FxHashMap<B::Function, u64>,
-}
-
-/// A hash of the stable part of a name.
-pub fn name_key(name: &[u8]) -> u64 {
-    xxh3_64(&stable_name(name))
+    pub taken: FxHashSet<B::Function>,
+    pub keys: Keys<B::Function>,
 }
 
 impl<'a, B: Build> Search<'a, B> {
@@ -53,7 +51,6 @@ impl<'a, B: Build> Search<'a, B> {
         pairs: Vec<Option<Pair<'a, B::Function>>>,
         may_differ: bool,
     ) -> Self {
-        let keys: Vec<u64> = symbols.par_iter().map(|symbol| name_key(symbol.name)).collect();
         let mut search = Search {
             old,
             build,
@@ -65,10 +62,9 @@ impl<'a, B: Build> Search<'a, B> {
                 .collect(),
             pairs,
             may_differ,
-            old_keys: old.par_iter().map(|function| name_key(&function.name)).collect(),
-            new_keys: symbols.iter().zip(&keys).rev().map(|(symbol, &key)| (symbol.function, key)).collect(),
+            keys: Keys::of(old, symbols),
         };
-        search.by_signs(symbols, &keys);
+        search.by_signs(symbols);
         search
     }
 
@@ -80,28 +76,29 @@ impl<'a, B: Build> Search<'a, B> {
         self.pairs[index].is_none() && (self.may_differ || self.old[index].is_adopted)
     }
 
-    fn by_signs(&mut self, symbols: &[Symbol<B::Function>], keys: &[u64]) {
+    fn by_signs(&mut self, symbols: &[Symbol<B::Function>]) {
         let whole = |name| xxh3_64(name);
         let names = symbols.iter().map(|symbol| (whole(symbol.name), symbol.function));
         let twins: FxHashSet<_> = symbols.iter().map(|symbol| (symbol.twin, symbol.function)).collect();
         let is_sure = |search: &Self, old: usize, new| B::IS_WHOLE || twins.contains(&(search.old[old].twin, new));
         self.by_lone_names(&bearers(names), |search, index| whole(&search.old[index].name), is_sure);
-        let namesakes = bearers(keys.iter().zip(symbols).map(|(&key, symbol)| (key, symbol.function)));
+        let namesakes = std::mem::take(&mut self.keys.namesakes);
         self.by_lone_names(
             &namesakes,
-            |search, index| search.old_keys[index],
+            |search, index| search.keys.before(index),
             |search, _, new| !search.build.may_hide_namesakes(new),
         );
         self.by_callers((0..self.old.len()).collect());
 
         let mut groups: FxHashMap<u64, Vec<usize>> = FxHashMap::default();
-        self.open().for_each(|index| groups.entry(self.old_keys[index]).or_default().push(index));
+        self.open().for_each(|index| groups.entry(self.keys.before(index)).or_default().push(index));
         let groups = groups.into_par_iter().filter_map(|(key, old)| Some((old, namesakes.get(&key)?)));
         let mut offers: Vec<_> = groups
             .flat_map_iter(|(old, new)| {
                 self.offers(&old, new, if B::IS_WHOLE { LEAST_LIKENESS } else { LEAST_LIKENESS_IN_PART })
             })
             .collect();
+        let (all_offers, mut guessed) = (offers.clone(), Vec::new());
         // The instances of a generic function can be nearly the same. The clear cases go first, and their calls decide more.
         for lead in LEADS {
             offers.retain(|&(_, old, new)| self.pairs[old].is_none() && !self.taken.contains(&new));
@@ -110,14 +107,15 @@ impl<'a, B: Build> Search<'a, B> {
             let clear = offers.chunk_by(|left, right| left.1 == right.1).filter(is_clear);
             let found =
                 self.take_best(clear.flat_map(|own| &own[..if lead > 0.0 { 1 } else { own.len() }]).copied().collect());
+            guessed.extend(&found);
             self.by_callers(found);
         }
 
         let old: Vec<_> =
             self.open().filter(|&index| self.old[index].shape.blocks.len() >= FEWEST_BLOCKS_ALONE).collect();
         // A function whose name the build still has was not renamed.
-        let old: Vec<_> = old.into_iter().filter(|&index| !namesakes.contains_key(&self.old_keys[index])).collect();
-        let mut all: Vec<_> = self.new_keys.keys().copied().collect();
+        let old: Vec<_> = old.into_iter().filter(|&index| !namesakes.contains_key(&self.keys.before(index))).collect();
+        let mut all: Vec<_> = self.keys.functions().collect();
         all.sort_unstable();
         let found = self.take_best(self.offers(
             &old,
@@ -125,17 +123,20 @@ impl<'a, B: Build> Search<'a, B> {
             if B::IS_WHOLE { LEAST_LIKENESS_ALONE } else { LEAST_LIKENESS_IN_PART },
         ));
         self.by_callers(found);
+        if B::IS_WHOLE {
+            self.add_rivals(all_offers, &guessed);
+        }
     }
 
     /// Pairs the functions that are the only free ones of their name on both sides.
     fn by_lone_names(
         &mut self,
-        bearers: &FxHashMap<u64, Vec<B::Function>>,
+        names: &FxHashMap<u64, Vec<B::Function>>,
         key: impl Fn(&Self, usize) -> u64,
         is_sure: impl Fn(&Self, usize, B::Function) -> bool,
     ) {
-        let old = self::bearers(self.open().map(|index| (key(self, index), index)));
-        let lone = |(key, old): (&u64, &Vec<usize>)| match (&old[..], &bearers.get(key)?[..]) {
+        let old = bearers(self.open().map(|index| (key(self, index), index)));
+        let lone = |(key, old): (&u64, &Vec<usize>)| match (&old[..], &names.get(key)?[..]) {
             (&[old], &[new]) if !self.taken.contains(&new) || !self.old[old].has_code() => {
                 is_sure(self, old, new).then_some((old, new))
             }
@@ -147,13 +148,13 @@ impl<'a, B: Build> Search<'a, B> {
     /// Follows the direct calls of the `callers` that are paired.
     fn by_callers(&mut self, mut callers: Vec<usize>) {
         for _ in 0..MAX_CALL_DEPTH {
-            let mut votes: Vec<_> = callers.par_iter().flat_map_iter(|&caller| self.votes(caller)).collect();
+            let mut votes = self.votes(&callers, |_, callee, new| self.is_open(callee) && !self.taken.contains(&new));
             crate::samples::sum_by_key(&mut votes, |vote| (vote.0, vote.1), |vote| &mut vote.2);
             let offers = votes.into_par_iter().filter_map(|(old, new, calls)| {
                 // A profile has no code of a callee that did not run, and then the call alone must do.
                 let compared = self.new_sketch(new).map(|sketch| self.old_sketch(old).likeness(&sketch));
                 let likeness = compared.or((!B::IS_WHOLE).then_some(LEAST_LIKENESS))?;
-                let is_namesake = self.old_keys[old] == self.new_key(new);
+                let is_namesake = self.keys.before(old) == self.keys.now(new);
                 // One block that has changed at all is like no other.
                 let is_tiny = self.old[old].shape.blocks.len() < FEWEST_BLOCKS_ALONE;
                 let rank = likeness + f32::from(is_namesake) + (calls as f32).ln_1p() / 16.0;
@@ -163,8 +164,17 @@ impl<'a, B: Build> Search<'a, B> {
         }
     }
 
-    /// The free callees that one pair's matched sites have, with the weight of each site.
-    fn votes(&self, caller: usize) -> Vec<(usize, B::Function, u64)> {
+    /// The old and the new callee of each matched site of the `callers`, if they are `wanted`, with the site's weight.
+    pub fn votes(
+        &self,
+        callers: &[usize],
+        wanted: impl Fn(usize, usize, B::Function) -> bool + Sync,
+    ) -> Vec<(usize, B::Function, u64)> {
+        let own = |&caller: &usize| self.votes_of(caller, |callee, new| wanted(caller, callee, new));
+        callers.par_iter().flat_map_iter(own).collect()
+    }
+
+    fn votes_of(&self, caller: usize, wanted: impl Fn(usize, B::Function) -> bool) -> Vec<(usize, B::Function, u64)> {
         let old = &self.old[caller];
         let (new, blocks) = match self.pairs[caller].as_ref().map(|pair| &pair.code) {
             Some(Code::Same(new)) => (new, None),
@@ -177,9 +187,8 @@ impl<'a, B: Build> Search<'a, B> {
             let Some(partner) = blocks.map_or(Some(block), |blocks| blocks[block.get()]) else { continue };
             for (site, partner) in partner_sites(sites, new.sites_in(partner)) {
                 if let Some((callee, new)) = site.target.function().zip(partner.target.function())
-                    && self.is_open(callee as usize)
                     && self.old[callee as usize].has_code()
-                    && !self.taken.contains(&new)
+                    && wanted(callee as usize, new)
                 {
                     votes.push((callee as usize, new, old.tally.site(site.offset).iter().map(|one| one.count).sum()));
                 }
@@ -189,7 +198,7 @@ impl<'a, B: Build> Search<'a, B> {
     }
 
     /// The pairs of one of `old` and a free one of `new` whose bodies have the `least` likeness.
-    fn offers(&self, old: &[usize], new: &[B::Function], least: f32) -> Vec<(f32, usize, B::Function)> {
+    fn offers(&self, old: &[usize], new: &[B::Function], least: f32) -> Vec<Offer<B::Function>> {
         if !old.iter().any(|&index| self.old[index].has_code()) {
             return Vec::new();
         }
@@ -206,7 +215,7 @@ impl<'a, B: Build> Search<'a, B> {
     }
 
     /// Takes the best offers first, each function once. Returns the old ones that got a partner.
-    fn take_best(&mut self, mut offers: Vec<(f32, usize, B::Function)>) -> Vec<usize> {
+    fn take_best(&mut self, mut offers: Vec<Offer<B::Function>>) -> Vec<usize> {
         offers.sort_unstable_by_key(|&(rank, old, new)| (Reverse(rank.to_bits()), old, new));
         let mut served = FxHashSet::default();
         offers.retain(|&(_, old, new)| !served.contains(&old) && self.taken.insert(new) && served.insert(old));
@@ -222,11 +231,12 @@ impl<'a, B: Build> Search<'a, B> {
                 None => Code::Absent,
                 Some(shape) if old.shape.is_same(&shape) => Code::Same(shape),
                 Some(shape) => {
-                    let blocks = align((&old.shape, |to| self.old_keys[to as usize]), (&shape, |to| self.new_key(to)));
+                    let nests = (Nest::new(index as u32, &old.shape), Nest::new(new, &shape));
+                    let blocks = Versions::aligned(nests.0, nests.1, &self.keys).blocks;
                     Code::Changed(shape, blocks)
                 }
             };
-            (index, Pair { new, code })
+            (index, Pair::new(new, code))
         });
         for (index, pair) in aligned.collect::<Vec<_>>() {
             self.taken.extend(self.old[index].has_code().then_some(pair.new));
@@ -234,26 +244,11 @@ impl<'a, B: Build> Search<'a, B> {
         }
     }
 
-    fn new_key(&self, function: B::Function) -> u64 {
-        self.new_keys.get(&function).copied().unwrap_or(0)
-    }
-
     fn old_sketch(&self, index: usize) -> Sketch {
-        Sketch::new(&self.old[index].shape, |callee| self.old_keys[callee as usize])
+        Sketch::new(&self.old[index].shape, |callee| self.keys.before(callee as usize))
     }
 
     fn new_sketch(&self, function: B::Function) -> Option<Sketch> {
-        Some(Sketch::new(&*self.build.shape(function)?, |callee| self.new_key(callee)))
+        Some(Sketch::new(&*self.build.shape(function)?, |callee| self.keys.now(callee)))
     }
-}
-
-/// The functions under each key, once each.
-pub fn bearers<F: Ord>(all: impl Iterator<Item = (u64, F)>) -> FxHashMap<u64, Vec<F>> {
-    let mut bearers: FxHashMap<u64, Vec<F>> = FxHashMap::default();
-    all.for_each(|(key, function)| bearers.entry(key).or_default().push(function));
-    for functions in bearers.values_mut() {
-        functions.sort_unstable();
-        functions.dedup();
-    }
-    bearers
 }
