@@ -21,6 +21,8 @@ pub const TLB_REACH: f64 = 262144.0;
 const MISS: f64 = 1.5;
 /// What a cloned byte costs in each epoch, wherever it is: room in the outer caches and in the branch predictor.
 const CLONED_BYTE: f64 = 0.00025;
+/// How much dearer a clone's misses are under the steady placement, which has given up some lines already.
+const STEADY_CLONE: f64 = 1.5;
 /// The bytes of the jump that a cut adds.
 const JUMP_SIZE: f64 = 4.0;
 /// The most taken branches in an epoch. A program that fits the cache still loses it to others now and then.
@@ -113,7 +115,8 @@ impl Model {
     /// cache only in the epochs in which both run.
     pub fn clone_cost(&self, size: u32, copy: f64, original: f64) -> f64 {
         let both = self.heat(copy.min(original).max(0.0));
-        (f64::from(size) + JUMP_SIZE / 2.0) * self.epochs * (MISS / LINE_SIZE * both + CLONED_BYTE)
+        let miss = if self.fits_tlb { MISS * STEADY_CLONE } else { MISS };
+        (f64::from(size) + JUMP_SIZE / 2.0) * self.epochs * (miss / LINE_SIZE * both + CLONED_BYTE)
     }
 
     /// The cost of cutting a fallthrough with the count `jumps`, between blocks with the counts `before` and `after`.
