@@ -57,7 +57,7 @@ fn check(command: &mut Command) {
         }
         assert!(cut_short.len() <= 5 + bursts / 4, "too many bursts were cut short: {cut_short:?}");
     }
-    println!("{steps} steps in {bursts} bursts, with no mismatch");
+    println!("{steps} steps in {bursts} bursts, with no mismatch; cut short: {cut_short:?}");
 }
 
 /// Runs libc's routines, in the versions for a processor without the features named.
@@ -84,7 +84,8 @@ fn string_routines_without_avx() {
 
 #[test]
 fn an_interpreter() {
-    let script = "while True: sorted({str(n * 1.5): n for n in range(50)}.items())";
+    // Printing a float would set the x87 unit's precision, which is not emulated and ends half of the bursts.
+    let script = "while True: sorted({str(int(n * 1.5)): n for n in range(50)}.items())";
     check(Command::new("/usr/bin/python3").args(["-I", "-S", "-c", script]));
 }
 

@@ -224,8 +224,10 @@ fn the_kept_layout_is_the_previous_one_only_on_request() {
     project.optimize(&format!("{MAKE} {TRAIN}"));
     project.write("hotblocks-layout/layout.clusters", "v1\nnot a line\n");
     assert_has(&project.refused(&format!("{MAKE} {TRAIN} --stable")), &["layout.clusters", "line 2"]);
-    project.optimize(&format!("{MAKE} {TRAIN}"));
+    assert!(!project.optimize(&format!("{MAKE} {TRAIN}")).contains("kept:"));
     let clusters = project.text("hotblocks-layout/layout.clusters");
-    project.optimize(&format!("{MAKE} --train './app 2500000' --stable"));
+    project.optimize(&format!("{MAKE} --recording hotblocks-layout/app.profile --stable"));
     assert_eq!(project.text("hotblocks-layout/layout.clusters"), clusters);
+    let said = project.optimize(&format!("{MAKE} --train './app 2500000' --stable"));
+    assert!(said.contains("kept:     the previous shape of") && !said.contains("shape of 0"), "{said}");
 }
