@@ -10,11 +10,17 @@ use crate::samples::sum_by_key;
 /// for each block of the function, since an interpreter has hundreds of both.
 const GUESSED_EDGES_PER_BLOCK: usize = 4;
 
+/// A direct call or tail call.
+pub struct Call {
+    pub block: BlockIndex,
+    pub from: LinkAddress,
+    pub to: LinkAddress,
+}
+
 pub struct ControlFlow {
     /// The edges that were seen, and with a count of zero those that were not.
     pub edges: Vec<Edge>,
-    /// The direct calls and tail calls.
-    pub calls: Vec<(BlockIndex, LinkAddress)>,
+    pub calls: Vec<Call>,
     /// How many instructions each block has.
     pub lengths: Vec<u32>,
     pub cloning: Vec<Cloning>,
@@ -36,6 +42,7 @@ impl ControlFlow {
         body.instructions().for_each(|(from, instruction)| {
             flow.lengths[from.get()] += 1;
             let cloning = &mut flow.cloning[from.get()];
+            let call = |to| Call { block: from, from: instruction.address, to };
             // Unwind tables allow one prologue on aarch64.
             cloning.can_copy &= !instruction.opens_frame;
             match instruction.flow {
@@ -45,10 +52,10 @@ impl ControlFlow {
                 Flow::Call(target) => {
                     // A call that may unwind to a pad lies between labels, which cannot be copied.
                     cloning.can_copy &= !has_pads;
-                    flow.calls.extend(target.map(|target| (from, target)));
+                    flow.calls.extend(target.map(call));
                 }
                 Flow::Jump(target) | Flow::Conditional(target) if body.is_tail_call(from, &instruction) => {
-                    flow.calls.push((from, target))
+                    flow.calls.push(call(target))
                 }
                 Flow::Jump(target) | Flow::Conditional(target) => {
                     flow.edges.extend(body.target(target).map(|to| Edge { from, to, kind: EdgeKind::Jump, count: 0 }));

@@ -3,18 +3,21 @@
 use rustc_hash::FxHashSet;
 
 use super::Options;
-use super::control_flow::ControlFlow;
+use super::control_flow::{Call, ControlFlow};
 use super::fold::fold;
-use super::graph::{Cloning, Edge, Graph, Node};
+use super::graph::{Cloning, Graph, Node};
 use super::repair;
 use super::sampled::Tally;
 use crate::address::LinkAddress;
 use crate::binary::{Binary, Block, BlockIndex, Body, FunctionIndex};
 
+/// A call that stays unseen in a block with a higher count is not made: it is conditional, or the kernel patched it out.
+const MOST_UNSEEN_CALLS: u64 = 8;
+
 /// A function's graph, with what is needed to join it to others.
 pub struct Weighed {
     pub graph: Graph,
-    /// From plain samples: the direct calls, and how often they were made.
+    /// The direct calls that no sampled branch shows, and how often they were made.
     pub inferred_calls: Vec<(BlockIndex, LinkAddress, u64)>,
     /// For each block of the tally, its place in the graph, where the two differ.
     renumbered: Option<Vec<BlockIndex>>,
@@ -36,11 +39,20 @@ pub fn weigh(binary: &Binary, function: FunctionIndex, tally: &mut Tally, option
     let (edges, counts, cloning) = if tally.blocks.iter().any(|seen| seen.points > 0) {
         let ControlFlow { mut edges, calls, lengths, .. } = ControlFlow::decode(&body, frame, Vec::new());
         let counts = repair::from_points(frame, &mut edges, &tally.blocks, &lengths);
-        inferred_calls.extend(calls.into_iter().map(|(block, to)| (block, to, counts[block.get()])));
+        inferred_calls = counted(calls.into_iter(), &counts);
         // These counts are too rough to choose clones by.
         (edges, counts, Vec::new())
     } else if options.repair {
-        repaired(binary, &body, frame, tally)
+        let ControlFlow { mut edges, mut cloning, calls, .. } = ControlFlow::decode(&body, frame, tally.edges());
+        let counts = repair::from_edges(frame, &mut edges, &tally.passages(body.blocks.len()));
+        keep_labels_single(binary, &body, &counts, &mut cloning);
+        let is_unseen = |call: &Call| {
+            (1..=MOST_UNSEEN_CALLS).contains(&counts[call.block.get()]) && tally.site(body.offset(call.from)).is_empty()
+        };
+        if options.keep_unseen {
+            inferred_calls = counted(calls.into_iter().filter(is_unseen), &counts);
+        }
+        (edges, counts, cloning)
     } else {
         (tally.edges(), tally.block_counts(body.blocks.len()), Vec::new())
     };
@@ -61,13 +73,14 @@ fn has_clones(blocks: &[Block]) -> bool {
     !blocks.iter().all(|block| ids.insert(block.id))
 }
 
-/// The edges, the counts of the blocks, and what is known of cloning them.
-fn repaired(binary: &Binary, body: &Body, frame: repair::Frame, tally: &Tally) -> (Vec<Edge>, Vec<u64>, Vec<Cloning>) {
-    let ControlFlow { mut edges, mut cloning, .. } = ControlFlow::decode(body, frame, tally.edges());
-    let counts = repair::from_edges(frame, &mut edges, &tally.passages(body.blocks.len()));
-    // A copy would define the label a second time, and fail the build.
-    for ((cloning, block), _) in cloning.iter_mut().zip(&body.blocks).zip(&counts).filter(|&(_, &count)| count > 0) {
+/// Each call with the count of its block.
+fn counted(calls: impl Iterator<Item = Call>, counts: &[u64]) -> Vec<(BlockIndex, LinkAddress, u64)> {
+    calls.map(|call| (call.block, call.to, counts[call.block.get()])).collect()
+}
+
+/// A copy of a block with a label would define that a second time, and fail the build.
+fn keep_labels_single(binary: &Binary, body: &Body, counts: &[u64], cloning: &mut [Cloning]) {
+    for ((cloning, block), _) in cloning.iter_mut().zip(&body.blocks).zip(counts).filter(|&(_, &count)| count > 0) {
         cloning.can_copy &= !binary.has_label(block);
     }
-    (edges, counts, cloning)
 }

@@ -5,6 +5,7 @@ mod control_flow;
 mod fold;
 mod function;
 mod graph;
+mod implied;
 mod repair;
 mod runs;
 mod sampled;
@@ -34,7 +35,8 @@ use crate::threads::InBatches;
 pub struct Options {
     /// Whether to make the counts consistent. Plain samples always need it.
     pub repair: bool,
-    /// Whether repaired graphs keep the edges that did not run, which are most of them.
+    /// Whether repaired graphs keep the edges that did not run, which are most of them, and whether a function with no
+    /// sample gets a graph if it must have run.
     pub keep_unseen: bool,
 }
 
@@ -47,7 +49,7 @@ impl Default for Options {
 /// How often each block and edge of a binary ran.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Profile {
-    /// The sampled functions, by address.
+    /// The functions that ran, by address.
     pub graphs: Vec<Graph>,
     /// The branches between them, by source.
     pub transfers: Vec<Transfer>,
@@ -65,16 +67,23 @@ impl Profile {
 
     /// Weighs the sampled functions, in parallel.
     pub fn weigh(binary: &Binary, mut sampled: Sampled, options: &Options) -> Profile {
+        let stats = Stats::of(&sampled);
         let all = (&mut sampled.functions).in_batches();
         let mut functions: Vec<(Weighed, &Tally)> =
             all.map(|(function, tally)| (function::weigh(binary, *function, tally, options), &*tally)).collect();
         functions.retain(|(function, _)| function.graph.nodes.iter().any(|node| node.count > 0));
+        // Plain samples are too rough to tell which calls were made.
+        if stats.plain_samples == 0 {
+            let implied = implied::functions(binary, functions.iter().map(|(function, _)| function), options);
+            functions.extend(implied.into_iter().map(|function| (function, const { &Tally::EMPTY })));
+            functions.sort_by_key(|(function, _)| function.graph.function);
+        }
         let entries = functions.iter().map(|(function, _)| binary.entry(function.graph.function));
         let positions = entries.zip(0..).collect();
         let leaving = |index| transfers(&functions, &positions, index);
         let transfers = (0..functions.len()).into_par_iter().flat_map_iter(leaving).collect();
         let graphs = functions.into_iter().map(|(function, _)| function.graph).collect();
-        Profile { graphs, transfers, stats: Stats::of(&sampled), sampled }
+        Profile { graphs, transfers, stats, sampled }
     }
 }
 

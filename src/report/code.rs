@@ -24,7 +24,7 @@ pub struct Code<'a> {
 impl<'a> Code<'a> {
     pub fn new(subject: &'a Subject, graph: &'a Graph) -> Code<'a> {
         let body = subject.binary.body(graph.function);
-        let tally = subject.profile.sampled.function(graph.function).expect("a graph is made from a tally");
+        let tally = subject.profile.sampled.function(graph.function).unwrap_or(const { &Tally::EMPTY });
         let is_branch = |(_, instruction): &(_, Instruction)| match instruction.flow {
             Flow::Next | Flow::Stop => false,
             Flow::Call(None) => !body.is_system_call(instruction),

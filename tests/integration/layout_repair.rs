@@ -1,9 +1,11 @@
 //! Flow repair, on recordings too sparse to be consistent.
 
+use std::collections::BTreeSet;
+
 use hotblocks::binary::Traits;
 use hotblocks::profile::{Options, Profile};
 
-use crate::support::{Example, Program, maze};
+use crate::support::{Example, Program, assert_has, maze};
 
 fn repaired(program: &Program, recording: &str) -> Profile {
     Profile::new(&program.binary("app"), &program.recording("app", recording).findings[0].counts, &Options::default())
@@ -32,8 +34,8 @@ fn flow_is_conserved_and_no_sampled_edge_is_lost() {
     for (period, depth) in [(101, 32), (3001, 8), (499, 1)] {
         program.trace(&format!("--perf-data perf.data --period {period} --depth {depth}"), "app");
         let (profile, sampled) = (repaired(&program, "perf.data"), program.profile("app", "perf.data"));
-        assert_eq!(profile.graphs.len(), sampled.graphs.len());
-        for (graph, sampled) in profile.graphs.iter().zip(&sampled.graphs) {
+        for sampled in &sampled.graphs {
+            let graph = profile.graphs.iter().find(|graph| graph.function == sampled.function).unwrap();
             assert!(graph.nodes[graph.entry.get()].count > 0);
             for (block, node) in graph.nodes.iter().enumerate() {
                 let ins: u64 = graph.edges.iter().filter(|edge| edge.to.get() == block).map(|edge| edge.count).sum();
@@ -66,6 +68,30 @@ fn the_way_into_a_loop_and_out_of_it_is_not_cold() {
     let (truth, sampled) = (ran(program.profile("app", "exact.txt")), ran(program.profile("app", "perf.data")));
     assert_eq!(sampled.iter().filter(|&&ran| ran).count(), 1);
     assert_eq!(ran(repaired(&program, "perf.data")), truth);
+}
+
+#[test]
+fn a_function_that_must_have_run_is_laid_out_with_no_sample() {
+    let source = "volatile int sink;
+        __attribute__((noinline)) void inner(void) { sink = 1; }
+        __attribute__((noinline)) void outer(void) { inner(); sink = 2; }
+        __attribute__((noinline)) void avoided(void) { sink = 3; }
+        int main(int argc, char **argv) {
+          if (__builtin_expect(argc > 5, 0)) avoided();
+          outer();
+          for (sink = 0; sink < 300000;) sink++;
+        }";
+    let program = Program::from_text("implied.c", source);
+    program.build();
+    let before = program.trace("--perf-data perf.data --period 20011 --depth 2", "app");
+    assert_eq!(program.profile("app", "perf.data").graphs.len(), 1);
+    program.relink("app", "");
+    program.gain(&before);
+    let order = program.text("app.order");
+    let placed = BTreeSet::from_iter(order.lines().filter(|line| !line.contains('.')));
+    assert_eq!(placed, ["inner", "main", "outer"].into());
+    program.run_cleanly("hotblocks report -q app -o report.html");
+    assert_has(&program.run_cleanly("hotblocks show app --function outer"), &["call", "inner"]);
 }
 
 #[test]

@@ -48,8 +48,13 @@ pub struct Tally<F = LinkAddress> {
 
 impl<F> Default for Tally<F> {
     fn default() -> Self {
-        Tally { blocks: vec![], branches: vec![], runs: vec![], balances: vec![] }
+        Tally::EMPTY
     }
+}
+
+impl<F> Tally<F> {
+    /// That of a function with no sample.
+    pub const EMPTY: Tally<F> = Tally { blocks: vec![], branches: vec![], runs: vec![], balances: vec![] };
 }
 
 impl<F: Copy + Ord> Tally<F> {
