@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use hotblocks::profile::{Options, Profile};
+
 use crate::support::{Program, Toolchain, maze};
 
 /// How often each block of each function ran, by its id.
@@ -42,10 +44,13 @@ fn the_symbols_of_parts_do_not_stop_cloning() {
     program.record();
     program.relink("app exact.txt", program.map_flags());
     program.trace("--counts second.txt", "relinked");
-    let first = program.text("app.clusters").matches("\np ").count();
-    let second = program.layout("relinked second.txt")[0].matches("\np ").count();
-    assert!(program.text("app.order").contains(".__part.") && first > 20);
-    assert!(second * 100 >= first * 90, "{first} paths, and then {second}");
+    assert!(program.text("app.order").contains(".__part.") && program.text("app.clusters").contains("\np "));
+    let [first, second] = [("app", "exact.txt"), ("relinked", "second.txt")].map(|(binary, recording)| {
+        let counts = &program.recording(binary, recording).findings[0].counts;
+        let graphs = Profile::new(&program.binary(binary), counts, &Options::default()).graphs;
+        graphs.iter().flat_map(|graph| &graph.nodes).filter(|node| node.count > 0 && node.cloning.can_copy).count()
+    });
+    assert_eq!(first, second, "the blocks that can be copied");
 }
 
 #[test]
