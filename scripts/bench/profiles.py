@@ -70,14 +70,22 @@ def second_round(contest: Contest, first: Build, draft: Path) -> Build:
     return contest.laid_out(first.binary, recording)[0]
 
 
-def aged(contest: Contest) -> Iterator[tuple[str, Build, Build]]:
+def with_other_pgo(name: str) -> str:
+    return name.removesuffix("-pgo") if name.endswith("-pgo") else f"{name}-pgo"
+
+
+def aged(contest: Contest, all_workloads: list[Workload]) -> Iterator[tuple[str, Build, Build]]:
     """Each entrant's binaries, with the one from a fresh profile. Only our old profiles get every recording."""
     workload, old = contest.workload, Workload(f"{contest.workload.name}-old", contest.workload.runner)
+    twins = [other for other in all_workloads if other.name == with_other_pgo(workload.name)]
     for sampling in contest.samplings:
         fresh, is_first = contest.ours(sampling)[0], sampling == contest.samplings[0]
         with workload.runner.draft() as draft:
             if is_first:
                 yield "Second round", second_round(contest, fresh, draft), fresh
+                for twin in twins:
+                    profile = saved(contest, twin.baseline, twin.recording(sampling), draft)
+                    yield "Across PGO", contest.laid_out(workload.baseline, profile)[0], fresh
             if workload.name in AGED:
                 profile = saved(contest, old.baseline, old.recording(sampling), draft)
                 yield "Old profile", contest.laid_out(workload.baseline, profile)[0], fresh
@@ -92,7 +100,7 @@ def report_age(contests: list[Contest]) -> bool:
     for contest in contests:
         workload, pairs = contest.workload, defaultdict(list)
         baseline = workload.trace(workload.baseline)
-        for title, build, fresh in aged(contest):
+        for title, build, fresh in aged(contest, [other.workload for other in contests]):
             trace = workload.trace(build.binary)
             sound &= trace.output == baseline.output and not build.warned()
             pairs[title].append((trace.counts, workload.trace(fresh.binary).counts))
