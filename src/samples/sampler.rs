@@ -20,6 +20,9 @@ const MAX_SPACES: usize = 1024;
 /// The most that the counts of a recording may add up to, so that no later sum overflows.
 pub const MAX_TOTAL: u64 = 1 << 48;
 
+/// The process and the time of a sample. The stacks of one burst share it.
+pub type Moment = (u32, u64);
+
 /// What one thread has counted.
 #[derive(Default)]
 pub struct Tally {
@@ -105,9 +108,9 @@ pub struct Sampler<'a> {
     times: Range<u64>,
     windows: Vec<Window>,
     last_region: Region,
-    /// The process and the time of this sample, and of the last stack that was used.
-    moment: (u32, u64),
-    last_used: Option<(u32, u64)>,
+    moment: Moment,
+    /// Those of the first stack that was used, and of the last.
+    pub used: Option<[Moment; 2]>,
     /// The time of the latest sample, if there was one.
     pub latest: Option<u64>,
 }
@@ -123,7 +126,7 @@ impl<'a> Sampler<'a> {
             windows: vec![],
             last_region: Region::default(),
             moment: (0, 0),
-            last_used: None,
+            used: None,
             latest: None,
         }
     }
@@ -176,7 +179,8 @@ impl<'a> Sampler<'a> {
         };
         if is_used {
             self.tally.totals.used += 1;
-            self.tally.totals.continued += u64::from(self.last_used.replace(self.moment) == Some(self.moment));
+            self.tally.totals.continued += u64::from(self.used.is_some_and(|[_, last]| last == self.moment));
+            self.used.get_or_insert([self.moment; 2])[1] = self.moment;
         }
     }
 

@@ -12,7 +12,7 @@ use anyhow::Result;
 use rayon::prelude::*;
 
 use super::history::{Change, History};
-use super::sampler::{Sampler, Tally, Totals};
+use super::sampler::{Moment, Sampler, Tally, Totals};
 use super::table::Slot;
 use super::targets::Targets;
 
@@ -51,6 +51,9 @@ struct Pass<'a, R> {
     is_history_complete: bool,
     /// One more than the time of the latest sample counted.
     counted_until: AtomicU64,
+    batches: AtomicU64,
+    /// By the number of each batch, its first and last moments, since a burst may span several.
+    ends: Mutex<Vec<(u64, [Moment; 2])>>,
     targets: &'a Targets<'a>,
     progress: &'a (dyn Fn(u64) + Sync),
 }
@@ -69,6 +72,8 @@ pub fn scan<R: Reader>(
             history: RwLock::new((history, false)),
             is_history_complete,
             counted_until,
+            batches: AtomicU64::new(0),
+            ends: Mutex::default(),
             targets,
             progress,
         };
@@ -82,6 +87,10 @@ pub fn scan<R: Reader>(
                 totals.add(&sums)?;
             }
             slots.sort_by_key(Slot::key);
+            let mut ends = pass.ends.into_inner().expect(POISONED);
+            ends.sort_unstable();
+            totals.continued +=
+                ends.array_windows().filter(|[(_, [_, last]), (_, [first, _])]| last == first).count() as u64;
             return Ok((Scan { history, slots, totals }, pass.reader.into_inner().expect(POISONED).0));
         }
     }
@@ -90,11 +99,12 @@ pub fn scan<R: Reader>(
 impl<R: Reader> Pass<'_, R> {
     fn work(&self) -> Result<(Vec<Slot>, Totals)> {
         let (mut tally, mut batch) = (Tally::default(), R::Batch::default());
-        while self.read(&mut batch)? {
+        while let Some(number) = self.read(&mut batch)? {
             let (history, is_late) = &*self.history.read().expect(POISONED);
             if !is_late {
                 let mut sampler = Sampler::new(history, self.targets, &mut tally);
                 R::count(&batch, &mut sampler)?;
+                self.ends.lock().expect(POISONED).extend(sampler.used.map(|ends| (number, ends)));
                 self.counted_until
                     .fetch_max(sampler.latest.map_or(0, |time| time.saturating_add(1)), Ordering::Relaxed);
             }
@@ -102,11 +112,12 @@ impl<R: Reader> Pass<'_, R> {
         Ok((tally.table.into_sorted(), tally.totals))
     }
 
-    fn read(&self, batch: &mut R::Batch) -> Result<bool> {
+    /// Returns the number of the batch, or `None` at the end.
+    fn read(&self, batch: &mut R::Batch) -> Result<Option<u64>> {
         let (reader, has_ended) = &mut *self.reader.lock().expect(POISONED);
         let mut changes = Vec::new();
         if std::mem::replace(has_ended, true) || !reader.next(batch, &mut changes)? {
-            return Ok(false);
+            return Ok(None);
         }
         *has_ended = false;
         (self.progress)(reader.remaining());
@@ -117,6 +128,6 @@ impl<R: Reader> Pass<'_, R> {
                 *is_late |= matters_from.is_some_and(|time| time < self.counted_until.load(Ordering::Relaxed));
             }
         }
-        Ok(true)
+        Ok(Some(self.batches.fetch_add(1, Ordering::Relaxed)))
     }
 }

@@ -101,3 +101,15 @@ fn the_stacks_of_one_burst_are_one_sample() {
     let [apart, together] = [example.changed(|_| {}), burst].map(|bytes| example.recording(&bytes).stats);
     assert_eq!((apart.independent, together.used, together.independent), (apart.used, apart.used, 1));
 }
+
+#[test]
+fn a_burst_may_span_the_readers_chunks() {
+    let example = Example::new();
+    let bursts = example.changed(|capture| {
+        let length = 100 * capture.samples().count() as u64;
+        capture.repeat(300);
+        (0..).zip(capture.samples()).for_each(|(index, sample)| sample.time = (1 << 40) + index / length);
+    });
+    assert!(bursts.len() > 2 << 20);
+    assert_eq!(example.recording(&bursts).stats.independent, 3);
+}

@@ -78,8 +78,9 @@ impl<'a> Side<'a> {
 
     /// For each key of a free block, that block, unless others have the key too.
     pub fn lone_blocks(&self, layer: usize) -> FxHashMap<u64, Option<u32>> {
-        let mut lone = FxHashMap::default();
-        for block in (0..self.blocks.len()).filter(|&block| self.is_free(block)) {
+        let free = (0..self.blocks.len()).filter(|&block| self.is_free(block));
+        let mut lone = FxHashMap::with_capacity_and_hasher(free.clone().count(), Default::default());
+        for block in free {
             if let Some(key) = self.key(block, layer) {
                 lone.entry(key).and_modify(|lone| *lone = None).or_insert(Some(block as u32));
             }
