@@ -15,6 +15,7 @@ pub struct Call {
     pub block: BlockIndex,
     pub from: LinkAddress,
     pub to: LinkAddress,
+    pub is_conditional: bool,
 }
 
 pub struct ControlFlow {
@@ -42,7 +43,8 @@ impl ControlFlow {
         body.instructions().for_each(|(from, instruction)| {
             flow.lengths[from.get()] += 1;
             let cloning = &mut flow.cloning[from.get()];
-            let call = |to| Call { block: from, from: instruction.address, to };
+            let is_conditional = || matches!(instruction.flow, Flow::Conditional(_));
+            let call = |to| Call { block: from, from: instruction.address, to, is_conditional: is_conditional() };
             // Unwind tables allow one prologue on aarch64.
             cloning.can_copy &= !instruction.opens_frame;
             match instruction.flow {

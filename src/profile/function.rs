@@ -11,7 +11,7 @@ use super::sampled::Tally;
 use crate::address::LinkAddress;
 use crate::binary::{Binary, Block, BlockIndex, Body, FunctionIndex};
 
-/// A call that stays unseen in a block with a higher count is not made: it is conditional, or the kernel patched it out.
+/// A call that stays unseen in a block with a higher count is not made: the kernel patches out some of its own.
 const MOST_UNSEEN_CALLS: u64 = 8;
 
 /// A function's graph, with what is needed to join it to others.
@@ -47,7 +47,9 @@ pub fn weigh(binary: &Binary, function: FunctionIndex, tally: &mut Tally, option
         let counts = repair::from_edges(frame, &mut edges, &tally.passages(body.blocks.len()));
         keep_labels_single(binary, &body, &counts, &mut cloning);
         let is_unseen = |call: &Call| {
-            (1..=MOST_UNSEEN_CALLS).contains(&counts[call.block.get()]) && tally.site(body.offset(call.from)).is_empty()
+            !call.is_conditional
+                && (1..=MOST_UNSEEN_CALLS).contains(&counts[call.block.get()])
+                && tally.site(body.offset(call.from)).is_empty()
         };
         if options.keep_unseen {
             inferred_calls = counted(calls.into_iter().filter(is_unseen), &counts);

@@ -76,22 +76,25 @@ fn a_function_that_must_have_run_is_laid_out_with_no_sample() {
         __attribute__((noinline)) void inner(void) { sink = 1; }
         __attribute__((noinline)) void outer(void) { inner(); sink = 2; }
         __attribute__((noinline)) void avoided(void) { sink = 3; }
+        __attribute__((noinline)) void check(int x) { if (__builtin_expect(x > 5, 0)) avoided(); }
         int main(int argc, char **argv) {
-          if (__builtin_expect(argc > 5, 0)) avoided();
+          if (__builtin_expect(argc > 6, 0)) avoided();
+          check(argc);
           outer();
           for (sink = 0; sink < 300000;) sink++;
         }";
-    let program = Program::from_text("implied.c", source);
-    program.build();
-    let before = program.trace("--perf-data perf.data --period 20011 --depth 2", "app");
-    assert_eq!(program.profile("app", "perf.data").graphs.len(), 1);
-    program.relink("app", "");
+    // For size, the call in `check` becomes a conditional jump.
+    let program = Program::from_text("implied.c", source).flags("-Os");
+    let before = program.record();
+    program.run_cleanly("awk '$4 > 100000 { $4 = 99; print }' exact.txt > loop.txt");
+    assert_eq!(program.profile("app", "loop.txt").graphs.len(), 1);
+    program.relink("app loop.txt", "");
     program.gain(&before);
     let order = program.text("app.order");
     let placed = BTreeSet::from_iter(order.lines().filter(|line| !line.contains('.')));
-    assert_eq!(placed, ["inner", "main", "outer"].into());
-    program.run_cleanly("hotblocks report -q app -o report.html");
-    assert_has(&program.run_cleanly("hotblocks show app --function outer"), &["call", "inner"]);
+    assert_eq!(placed, ["check", "inner", "main", "outer"].into());
+    program.run_cleanly("hotblocks report -q app loop.txt -o report.html");
+    assert_has(&program.run_cleanly("hotblocks show app loop.txt --function outer"), &["call", "inner"]);
 }
 
 #[test]

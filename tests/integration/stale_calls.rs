@@ -109,3 +109,77 @@ fn an_instance_that_became_two_is_divided_by_its_callers() {
         assert!(counts.len() == old.len() && (counts[0] / old[0] - share).abs() < 0.1, "{new}");
     }
 }
+
+/// How often the hottest block of `function` runs by the old profile, against a fresh one.
+fn against_fresh(program: &Program, function: &str) -> f64 {
+    let stale =
+        program.run_cleanly("hotblocks save -q app old.profile --min-match 0 && hotblocks inspect --text app.profile");
+    program.trace("--perf-data fresh.data --period 211", "app");
+    let fresh = program.run_cleanly("hotblocks save -q app fresh.data -o fresh && hotblocks inspect --text fresh");
+    let [stale, fresh] = [stale, fresh].map(|text| {
+        let all = counts(section(&text, function));
+        all.into_iter().fold(0.0, f64::max)
+    });
+    stale / fresh
+}
+
+#[test]
+fn recursion_that_became_a_loop_counts_once() {
+    let source = "volatile unsigned sink;
+        __attribute__((noinline)) void walk(unsigned n) {
+          if (!n) return;
+          if (n & 4) sink = sink * 77 + 1234; else sink ^= 991;
+          walk(n - 1); asm volatile(\"\");
+        }
+        int main(void) { _Pragma(\"nounroll\") for (int i = 0; i < 9000; i++) walk(40); }";
+    let program = Program::from_text("app.c", source).flags("-fno-unroll-loops");
+    age(&program, "app.c", |text| text.replace("asm volatile(\"\");", ""));
+    let ratio = against_fresh(&program, "\"walk\"");
+    assert!((0.5..1.5).contains(&ratio), "{ratio}");
+}
+
+#[test]
+fn functions_that_inlined_each_other_count_once() {
+    let source = "volatile unsigned sink; void odd(unsigned), even(unsigned);
+        #define EVEN(rest) if (n) { if (n & 4) sink = sink * 77 + 1234; else sink ^= 991; rest; sink += 17; }
+        #define ODD(rest) if (n) { if (n & 8) sink = sink / 13 - 55; else sink |= 4096; rest; sink -= 333; }
+        __attribute__((noinline)) void even(unsigned n) { EVEN(odd(n - 1)) }
+        __attribute__((noinline)) void odd(unsigned n) { ODD(even(n - 1)) }
+        int main(void) { _Pragma(\"nounroll\") for (int i = 0; i < 4000; i++) { even(41); odd(41); } }";
+    let program = Program::from_text("app.c", source);
+    age(&program, "app.c", |text| {
+        text.replace("{ EVEN(odd(n - 1)) }", "{ EVEN(n--; ODD(even(n - 1))) }")
+            .replace("{ ODD(even(n - 1)) }", "{ ODD(n--; EVEN(odd(n - 1))) }")
+    });
+    let ratio = against_fresh(&program, "\"even\"") + against_fresh(&program, "\"odd\"");
+    assert!((1.2..2.8).contains(&ratio), "{ratio}");
+}
+
+#[test]
+fn each_of_many_alike_namesakes_gets_counts() {
+    let instance = |number| {
+        format!(
+            "void w{number}(unsigned) asm(\"w.llvm.1{number}\");
+             void w{number}(unsigned x) {{ if (x < 1 << 30) sink += x; else sink = sink * 7 + 5; sink ^= 3; }}\n"
+        )
+    };
+    let (instances, table): (String, String) = (0..600).map(|number| (instance(number), format!("w{number},"))).unzip();
+    let main = "int main(void) { for (int i = 0; i < 600 * 400; i++) table[i % 600](i); }";
+    let source = format!("volatile unsigned sink; {instances} void (*table[])(unsigned) = {{{table}}}; {main}");
+    let program = Program::from_text("app.c", &source);
+    age(&program, "app.c", |text| text.replace(".llvm.1", ".llvm.2"));
+    assert_eq!(carried(&program).matches("\nfunction \"w.llvm.2").count(), 600);
+}
+
+#[test]
+fn new_calls_in_a_full_profile_overflow_nothing() {
+    let source = "volatile unsigned sink;
+        __attribute__((noinline)) void old(void) { sink++; }
+        __attribute__((noinline)) void new(void) { sink--; }
+        int main(void) { _Pragma(\"nounroll\") for (int i = 0; i < 20000; i++) { old(); /* more */ } }";
+    let program = Program::from_text("app.c", source);
+    age(&program, "app.c", |text| text.replace("/* more */", &"new();".repeat(16384)));
+    let weight = (1 << 54) / 8 / 32 / program.inspect("old.profile")["samples"].as_u64().unwrap();
+    program.run_cleanly(&format!("hotblocks merge -q old.profile --weight {weight} -o full"));
+    assert_has(&program.layout("app full --min-match 0")[1], &["new\n"]);
+}

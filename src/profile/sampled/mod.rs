@@ -10,8 +10,8 @@ pub use branch::{Branch, SiteKind, Target};
 pub(super) use observed::abroad;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
-pub(super) use tally::Passage;
 pub use tally::{Balance, Seen, Tally};
+pub(super) use tally::{MOST_COUNTS, Passage};
 
 use self::observed::Observation;
 use super::stats::BranchDrop;

@@ -4,8 +4,12 @@ use super::branch::{Branch, Target};
 use crate::address::LinkAddress;
 use crate::binary::BlockIndex;
 use crate::profile::graph::{Edge, EdgeKind, Run, TransferKind};
-use crate::samples::{fold_by_key, sum_by_key};
+use crate::samples::{MAX_TOTAL, fold_by_key, sum_by_key};
 use crate::sorted::with_key;
+
+/// The most that the totals of a profile's tallies may add up to. A recording's branch counts several times in them: in
+/// its site, in its run, and in each block on the way.
+pub(crate) const MOST_COUNTS: u64 = MAX_TOTAL << 6;
 
 /// A block that some sample touched, and its counts apart from its branches.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -130,6 +134,11 @@ impl<F: Copy + Ord> Tally<F> {
         let branches = self.branches.iter().map(|branch| sum(&[branch.count, branch.mispredicted]));
         let balances = self.balances.iter().map(|one| sum(&[one.incoming, one.outgoing, one.measured.unwrap_or(0)]));
         blocks.chain(branches).chain(balances).chain(self.runs.iter().map(|run| run.count.into())).sum()
+    }
+
+    /// Keeps this `share` of every count, and lets none fade to nothing.
+    pub(crate) fn shrink(&mut self, share: f64) {
+        self.scale(|count| *count = (*count as f64 * share).ceil() as u64, false);
     }
 
     /// Changes every count. If it `is_fading`, what is left with none is dropped.

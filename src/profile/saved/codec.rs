@@ -4,10 +4,10 @@ use super::columns::Column::{self, *};
 use super::columns::Columns;
 use super::{Function, Saved};
 use crate::binary::{BlockIndex, Traits};
-use crate::profile::sampled::{SiteKind, Tally, Target};
+use crate::profile::sampled::{MOST_COUNTS, SiteKind, Tally, Target};
 use crate::profile::shape::Shape;
 use crate::profile::stats::BranchDrop;
-use crate::samples::{Dropped, EntryDrop, MAX_TOTAL, SampleDrop};
+use crate::samples::{Dropped, EntryDrop, SampleDrop};
 
 impl Saved {
     pub(super) fn code(&mut self, columns: &mut Columns) {
@@ -49,8 +49,7 @@ impl Saved {
         let drops = samples.dropped.0.values().chain(samples.dropped_entries.0.values()).chain(self.dropped.0.values());
         let totals = drops.chain([&samples.used, &samples.independent, &samples.taken_branches]);
         let counts = self.functions.iter().map(|function| function.tally.total());
-        // A recording's branch counts several times here: in its site, in its run, and in each block on the way.
-        counts.chain(totals.map(|&total| total.into())).sum::<u128>() as f64 / (MAX_TOTAL << 6) as f64
+        counts.chain(totals.map(|&total| total.into())).sum::<u128>() as f64 / MOST_COUNTS as f64
     }
 
     fn is_valid_function(&self, Function { shape, tally, .. }: &Function) -> bool {

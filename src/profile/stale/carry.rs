@@ -1,5 +1,7 @@
 //! Moves one function's counts onto its changed code: its flow, the targets of its sites, and its runs.
 
+use rustc_hash::FxHashMap;
+
 use super::past::Past;
 use super::versions::Versions;
 use crate::binary::{BlockIndex, Traits};
@@ -35,14 +37,17 @@ pub fn carry<F: Copy + Default + Ord>(
     let edges = new.split(&flow.edges);
     let tallies = new.members.iter().zip(&edges).map(|(member, edges)| {
         let counts = &flow.counts[member.first as usize..][..member.shape.blocks.len()];
+        let mut partners = FxHashMap::default();
+        for sites in member.shape.sites.chunk_by(|left, right| left.block == right.block) {
+            if let (_, Some(origin)) = origins[versions.originals[member.place(sites[0].block).get()].get()] {
+                let (owner, origin) = old.owner(origin);
+                let pairs = partner_sites(function(owner).shape.sites_in(origin), sites);
+                partners.extend(pairs.map(|(partner, site)| (site.offset, (owner, partner.offset))));
+            }
+        }
         inferred(member.shape, edges, counts, |site, count| {
-            let (_, Some(origin)) = origins[versions.originals[member.place(site.block).get()].get()] else {
-                return Vec::new();
-            };
-            let (owner, origin) = old.owner(origin);
-            let mut partners = partner_sites(function(owner).shape.sites_in(origin), member.shape.sites_in(site.block));
-            let partner = partners.find(|(_, partner)| partner.offset == site.offset);
-            let branches = partner.map_or(&[][..], |(partner, _)| function(owner).tally.site(partner.offset));
+            let Some(&(owner, partner)) = partners.get(&site.offset) else { return Vec::new() };
+            let branches = function(owner).tally.site(partner);
             let total: u64 = branches.iter().map(|branch| branch.count).sum();
             let share = |part: u64| (part as f64 * count as f64 / total as f64).round() as u64;
             let target = |branch: &Branch<u32>| match branch.target {

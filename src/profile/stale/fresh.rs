@@ -8,7 +8,7 @@ use super::Build;
 use super::carry::inferred;
 use super::flow::Flow;
 use super::nest::Nest;
-use crate::profile::sampled::{Tally, Target};
+use crate::profile::sampled::{MOST_COUNTS, Tally, Target};
 
 /// How long a chain of such functions is followed.
 const MAX_DEPTH: usize = 4;
@@ -17,12 +17,13 @@ const MAX_DEPTH: usize = 4;
 pub fn add_callees<B: Build>(
     build: &B,
     changed: &mut Vec<(B::Function, Tally<B::Function>)>,
-    same: &[(B::Function, Tally<B::Function>)],
+    same: &mut [(B::Function, Tally<B::Function>)],
     is_cold: &(impl Fn(B::Function) -> bool + Sync),
 ) {
-    let all = changed.iter().chain(same);
+    let all = changed.iter().chain(&*same);
     let mut known: FxHashSet<_> = all.filter(|(_, tally)| !tally.is_empty()).map(|one| one.0).collect();
     let mut done = 0;
+    keep_within_limit(changed, same);
     for _ in 0..MAX_DEPTH {
         let mut calls: FxHashMap<B::Function, u64> = FxHashMap::default();
         for branch in changed[done..].iter().flat_map(|(_, tally)| &tally.branches) {
@@ -42,5 +43,14 @@ pub fn add_callees<B: Build>(
         });
         done = changed.len();
         changed.par_extend(fresh);
+        keep_within_limit(changed, same);
+    }
+}
+
+/// New calls in hot code can multiply the sum of all counts. Scaled down alike, they give the same layout.
+fn keep_within_limit<F: Copy + Ord>(changed: &mut [(F, Tally<F>)], same: &mut [(F, Tally<F>)]) {
+    let total: u128 = changed.iter().chain(&*same).map(|(_, tally)| tally.total()).sum();
+    if total > MOST_COUNTS.into() {
+        changed.iter_mut().chain(same).for_each(|(_, tally)| tally.shrink(0.5 * MOST_COUNTS as f64 / total as f64));
     }
 }

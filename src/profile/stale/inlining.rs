@@ -15,7 +15,6 @@ use super::versions::Versions;
 use crate::binary::BlockIndex;
 use crate::profile::sampled::SiteKind;
 use crate::profile::shape::{Block, Shape};
-use crate::sorted::with_key;
 
 /// How deep callees are nested.
 const MAX_DEPTH: usize = 4;
@@ -95,11 +94,12 @@ impl Calls {
         surplus
             .iter_mut()
             .for_each(|(key, own)| *own = own.saturating_sub(others.totals.get(key).copied().unwrap_or(0)));
+        let made: FxHashSet<_> = others.all.iter().copied().collect();
         let is_lacking = |&(block, key): &(BlockIndex, u64)| {
-            let beside = partners[block.get()].map_or(&[][..], |partner| with_key(&others.all, partner, |call| call.0));
-            surplus[&key] > 0 && beside.iter().all(|call| call.1 != key)
+            surplus[&key] > 0 && partners[block.get()].is_none_or(|partner| !made.contains(&(partner, key)))
         };
-        let calls = nest.calls.iter().enumerate();
+        // A function inside itself would bring its counts twice.
+        let calls = nest.calls.iter().enumerate().filter(|(_, call)| call.callee != nest.members[0].function);
         let lacking = calls.filter(|(index, call)| call.kind != SiteKind::Conditional && is_lacking(&self.all[*index]));
         let mut choices: Vec<_> =
             lacking.filter_map(|(index, call)| Some((index, look_up(call.block, call.callee)?))).collect();

@@ -16,8 +16,8 @@ use super::{Build, Code, Matching, fresh, returns, rivals};
 use crate::profile::sampled::Tally;
 use crate::samples::fold_by_key;
 
-/// How long a chain of callers is followed, of which each takes counts from the next.
-const MAX_DEPTH: usize = 6;
+/// How often the parts that callers take from their callees are worked out anew. Each round halves the error.
+const ROUNDS: usize = 40;
 /// What a function keeps of its counts, though all its callers seem to have inlined it.
 const LEAST_LEFT: f64 = 0.02;
 
@@ -51,7 +51,7 @@ impl<B: Build> Matching<'_, B> {
             let share = *share * left[*old].max(LEAST_LEFT);
             for (_, tally) in tallies {
                 if share < 1.0 {
-                    tally.scale(|count| *count = (*count as f64 * share).ceil() as u64, false);
+                    tally.shrink(share);
                 }
                 rivals::share_targets(tally, &rivals);
             }
@@ -60,7 +60,7 @@ impl<B: Build> Matching<'_, B> {
         let [mut changed, mut carried] =
             [changed, same].map(|all| Vec::from_iter(all.into_iter().flat_map(|one| one.tallies)));
         if !changed.is_empty() {
-            fresh::add_callees(build, &mut changed, &carried, &|function| self.cold.contains(&function));
+            fresh::add_callees(build, &mut changed, &mut carried, &|function| self.cold.contains(&function));
             let targets = changed.iter().flat_map(|(_, tally)| &tally.branches).filter_map(|one| one.target.function());
             let stirred: FxHashSet<_> = changed.iter().map(|one| one.0).chain(targets).collect();
             carried.extend(changed);
@@ -120,13 +120,14 @@ impl<B: Build> Matching<'_, B> {
 
 /// The part of each old function's counts that no caller has taken with it.
 fn left_to_each<F>(moves: &[Move<F>], functions: usize) -> Vec<f64> {
-    (0..MAX_DEPTH).fold(vec![1.0; functions], |before, _| {
-        let mut left = vec![1.0f64; functions];
+    (0..ROUNDS).fold(vec![1.0; functions], |before, _| {
+        let mut taken = vec![0.0f64; functions];
         for one in moves {
-            for &(callee, share) in one.callees.iter().filter(|&&(callee, _)| callee as usize != one.old) {
-                left[callee as usize] = (left[callee as usize] - share * one.share * before[one.old]).max(0.0);
-            }
+            one.callees
+                .iter()
+                .for_each(|&(callee, share)| taken[callee as usize] += share * one.share * before[one.old]);
         }
-        left
+        // With whole steps, two functions that have inlined each other would swing between all and nothing.
+        before.iter().zip(taken).map(|(before, taken)| (before + (1.0 - taken).max(0.0)) / 2.0).collect()
     })
 }

@@ -1,5 +1,6 @@
 //! Sends returns to where the calls now come from. Placement follows them, from a callee to the rest of its caller.
 
+use std::cmp::Reverse;
 use std::hash::Hash;
 
 use rayon::prelude::*;
@@ -15,23 +16,31 @@ use crate::sorted::with_key;
 const MAX_DEPTH: usize = 3;
 /// The least share of a function's calls for which a tail call is followed.
 const LEAST_SHARE: f64 = 0.05;
+/// How many of its callers are visited behind each tail call of a function.
+const MOST_CALLERS: usize = 256;
 /// Returns stay as they were sampled while this share of them has calls to match.
 const LEAST_FIT: f64 = 0.9;
 
 /// The blocks that a function returns to, in their order, and how often.
 type Landings<F> = Vec<(Target<F>, u64)>;
 
+/// The calls of one function with their callers, the most frequent first, and their sum.
+type Calls<F> = (Vec<(F, Branch<F>)>, u64);
+
 /// Redirects the returns of the functions that are `stirred`, where they no longer fit the calls. Each function
 /// is `carried` once.
 pub fn redirect<F: Copy + Ord + Hash + Send + Sync>(carried: &mut [(F, Tally<F>)], stirred: &FxHashSet<F>) {
-    let mut calls: FxHashMap<F, Vec<(F, Branch<F>)>> = FxHashMap::default();
+    let mut calls: FxHashMap<F, Calls<F>> = FxHashMap::default();
     for (caller, tally) in &*carried {
         for branch in &tally.branches {
             if let Target::Entry(callee) = branch.target {
-                calls.entry(callee).or_default().push((*caller, *branch));
+                let (callers, total) = calls.entry(callee).or_default();
+                callers.push((*caller, *branch));
+                *total += branch.count;
             }
         }
     }
+    calls.values_mut().for_each(|(callers, _)| callers.sort_by_key(|(_, call)| Reverse(call.count)));
     carried.par_iter_mut().filter(|(function, _)| stirred.contains(function)).for_each(|(function, tally)| {
         let mut landings = Vec::new();
         let least = LEAST_SHARE * entries(tally) as f64;
@@ -44,18 +53,19 @@ pub fn redirect<F: Copy + Ord + Hash + Send + Sync>(carried: &mut [(F, Tally<F>)
 /// Adds the `share` of the calls of `function`, or of those that it was reached from by tail calls, down to
 /// a depth and a least count.
 fn add_landings<F: Copy + Eq + Hash>(
-    calls: &FxHashMap<F, Vec<(F, Branch<F>)>>,
+    calls: &FxHashMap<F, Calls<F>>,
     function: F,
     share: f64,
     (depth, least): (usize, f64),
     landings: &mut Landings<F>,
 ) {
-    for (caller, call) in calls.get(&function).into_iter().flatten() {
+    let Some((callers, _)) = calls.get(&function) else { return };
+    for (caller, call) in callers.iter().take(if depth == MAX_DEPTH { usize::MAX } else { MOST_CALLERS }) {
         let count = call.count as f64 * share;
         if call.kind.is_call() {
             landings.push((Target::Inside(*caller, call.block), count.round() as u64));
         } else if depth > 0 && count >= least && *caller != function {
-            let total: u64 = calls.get(caller).into_iter().flatten().map(|(_, call)| call.count).sum();
+            let total = calls.get(caller).map_or(0, |&(_, total)| total);
             add_landings(calls, *caller, (count / total as f64).min(1.0), (depth - 1, least), landings);
         }
     }

@@ -14,6 +14,7 @@ use super::versions::Versions;
 use super::{Build, Code, Pair, Symbol};
 use crate::binary::BlockIndex;
 use crate::profile::saved::Function;
+use crate::sorted::with_key;
 
 /// How alike two bodies must be when a call or a shared name speaks for them, and when nothing does.
 const LEAST_LIKENESS: f32 = 0.15;
@@ -205,9 +206,18 @@ impl<'a, B: Build> Search<'a, B> {
         let free = new.par_iter().filter(|new| !self.taken.contains(new));
         let mut new: Vec<_> = free.filter_map(|&new| Some((self.new_sketch(new)?, new))).collect();
         new.sort_by_key(|(sketch, _)| sketch.blocks);
-        let offers = old.par_iter().filter(|&&index| self.old[index].has_code()).flat_map_iter(|&index| {
+        // Of many with one size, each gets a stretch of the candidates to itself.
+        let mut turns: FxHashMap<usize, usize> = FxHashMap::default();
+        let with_turn = |&index: &usize| {
+            let turn = turns.entry(self.old[index].shape.blocks.len()).or_default();
+            (index, std::mem::replace(turn, *turn + 1))
+        };
+        let old: Vec<_> = old.iter().filter(|&&index| self.old[index].has_code()).map(with_turn).collect();
+        let offers = old.into_par_iter().flat_map_iter(|(index, turn)| {
             let own = self.old_sketch(index);
-            let first = new.partition_point(|(sketch, _)| sketch.blocks < own.blocks).saturating_sub(MAX_RIVALS / 4);
+            let smaller = new.partition_point(|(sketch, _)| sketch.blocks < own.blocks);
+            let equal = with_key(&new, own.blocks, |(sketch, _)| sketch.blocks).len();
+            let first = (smaller + turn.min(equal)).saturating_sub(MAX_RIVALS / 4);
             let rivals = new[first..].iter().take(MAX_RIVALS);
             rivals.map(move |(sketch, new)| (own.likeness(sketch), index, *new)).filter(move |offer| offer.0 >= least)
         });
