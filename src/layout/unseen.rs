@@ -2,7 +2,7 @@
 //!
 //! A way out of a block that ran gets a fraction of a sample: the less, the more often the block went another way.
 //! That then spreads through the unseen blocks behind it. In a dense profile all of it is cold; in a sparse one the
-//! nearest blocks stay warm, and are ordered like any others.
+//! nearest blocks stay warm, and are ordered like any others. Those that can only end in an abort or a throw never do.
 
 use super::cost::{Model, coldest};
 use crate::binary::Traits;
@@ -12,8 +12,6 @@ use crate::profile::{EdgeKind, Graph};
 const UNSEEN_COUNT: f64 = 0.15;
 /// The odds of a jump against a fallthrough, which the compiler thought the likelier.
 const JUMP_ODDS: f64 = 0.5;
-/// The odds of a way into a block that neither goes on nor returns.
-const DEAD_END_ODDS: f64 = 0.01;
 
 /// For each block and each edge of a graph, zero if it was seen or is cold.
 pub struct Guesses {
@@ -34,22 +32,25 @@ pub fn guess(graph: &Graph, model: &Model) -> Option<Guesses> {
     let starts: Vec<usize> =
         (0..=graph.nodes.len()).map(|block| graph.edges.partition_point(|edge| edge.from.get() < block)).collect();
     let ways_out = |block: usize| starts[block]..starts[block + 1];
-    let odds = |edge: usize| match graph.edges[edge] {
-        edge if ways_out(edge.to.get()).is_empty() && !graph.nodes[edge.to.get()].traits.has(Traits::RETURNS) => {
-            DEAD_END_ODDS
-        }
-        edge if edge.kind == EdgeKind::Fallthrough => 1.0,
-        _ => JUMP_ODDS,
-    };
+    let (order, mut is_doomed) = (postorder(graph, &starts), vec![false; graph.nodes.len()]);
+    for &block in &order {
+        let node = &graph.nodes[block];
+        is_doomed[block] = node.count == 0
+            && !node.traits.has(Traits::RETURNS)
+            && !node.traits.has(Traits::INDIRECT_JUMP)
+            && graph.edges[ways_out(block)].iter().all(|edge| is_doomed[edge.to.get()]);
+    }
+    let ways_on = |block: usize| ways_out(block).filter(|&edge| !is_doomed[graph.edges[edge].to.get()]);
+    let odds = |edge: usize| if graph.edges[edge].kind == EdgeKind::Fallthrough { 1.0 } else { JUMP_ODDS };
     let (mut blocks, mut edges) = (vec![0.0; graph.nodes.len()], vec![0.0; graph.edges.len()]);
-    for block in postorder(graph, &starts).into_iter().rev() {
+    for block in order.into_iter().rev() {
         let count = match graph.nodes[block].count {
             0 if blocks[block] < model.coldest => continue,
             0 => blocks[block],
             seen => UNSEEN_COUNT / (seen as f64).sqrt(),
         };
-        let all_odds: f64 = ways_out(block).map(odds).sum();
-        for edge in ways_out(block).filter(|&edge| graph.edges[edge].count == 0) {
+        let all_odds: f64 = ways_on(block).map(odds).sum();
+        for edge in ways_on(block).filter(|&edge| graph.edges[edge].count == 0) {
             edges[edge] = count * odds(edge) / all_odds;
             blocks[graph.edges[edge].to.get()] += edges[edge];
         }

@@ -98,6 +98,27 @@ fn a_function_that_must_have_run_is_laid_out_with_no_sample() {
 }
 
 #[test]
+fn however_few_the_samples_the_way_to_an_abort_is_cold_and_a_way_back_is_warm() {
+    let source = "void abort(void);
+        volatile int sink;
+        __attribute__((noinline)) void note(int x) { sink = x; }
+        __attribute__((noinline)) void fails(int x) { if (x < 0) { if (sink) note(1); note(2); abort(); } sink++; }
+        __attribute__((noinline)) void goes_on(int x) { if (x < 0) { if (sink) note(1); note(2); } sink++; }
+        int main(int argc, char **argv) { for (int i = 0; i < 20000; i++) fails(argc + i), goes_on(argc + i); }";
+    // Without optimisation the blocks are those of the source.
+    let program = Program::from_text("doomed.c", source).flags("-O0");
+    program.build();
+    program.trace("--perf-data perf.data --period 20011", "app");
+    let are_cold = |name| {
+        program.run_cleanly(&format!("hotblocks show app perf.data --json --function {name} >shown.json"));
+        let blocks = program.json("shown.json")["binaries"][0]["functions"][0]["blocks"].take();
+        Vec::from_iter(blocks.as_array().unwrap().iter().map(|block| block["cluster"].is_null()))
+    };
+    assert_eq!(are_cold("fails"), [false, true, true, true, false]);
+    assert_eq!(are_cold("goes_on"), [false; 5]);
+}
+
+#[test]
 fn the_stacks_of_one_burst_are_one_sample() {
     let example = Example::new();
     let burst = example.changed(|capture| capture.samples().for_each(|sample| sample.time = 1 << 40));
