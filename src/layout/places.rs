@@ -1,7 +1,7 @@
 //! Keeps pieces in their previous order, and moves as few as it takes to come near the cost of a new one.
 //!
-//! Both orders are judged by a rehearsal that neither was fitted to. The pieces that lose most in their old places
-//! move first, each behind the piece that it follows in the new order. With all moved, it is the new order.
+//! Both orders are judged by a rehearsal that neither was fitted to. A piece moves behind the one that it follows in
+//! the new order, and those that gain most by it go first. If such moves do not suffice, the new order is taken.
 
 use super::cost::{CACHE_SIZE, LINE_SIZE, PAGE_SIZE};
 use super::lines::Epochs;
@@ -19,13 +19,16 @@ pub fn keep_places(pieces: &[Piece], new: &[u32], places: &[Option<u32>], epochs
     old.sort_by_key(|&piece| places[piece as usize].map_or((u32::MAX, 0), |place| (place, piece)));
     let Some(epochs) = epochs else { return old };
     let judge = Judge { pieces, epochs };
-    let (most, old_costs) = (judge.total(new) + MARGIN, judge.costs(&old));
-    let losses: Vec<f64> = old_costs.iter().zip(judge.costs(new)).map(|(old, new)| old - new).collect();
-    let mut worst = new.to_vec();
-    worst.sort_by(|&left, &right| losses[right as usize].total_cmp(&losses[left as usize]));
-    let counts = std::iter::successors(Some(0), |count| Some(count + count / 2 + 1));
-    let mut orders = counts.take_while(|&count| count < new.len()).map(|count| mix(&old, new, &worst[..count]));
-    orders.find(|order| judge.total(order) <= most).unwrap_or_else(|| new.to_vec())
+    let (most, mut order, mut count) = (judge.total(new) + MARGIN, old, 1);
+    while judge.total(&order) > most {
+        let mut moves = judge.moves(&order, new);
+        if moves.is_empty() || count > new.len() {
+            return new.to_vec();
+        }
+        moves.truncate(count);
+        (order, count) = (mix(&order, new, &moves), count + count / 2 + 1);
+    }
+    order
 }
 
 /// `old`, with each of the `moved` behind the piece that comes before it in `new`.
@@ -49,34 +52,78 @@ struct Judge<'a> {
     epochs: &'a Epochs,
 }
 
+/// The epochs in which the pieces on a page ran, as bits.
+#[derive(Clone)]
+struct Page {
+    any: Vec<u64>,
+    several: Vec<u64>,
+}
+
 impl Judge<'_> {
     /// The cost of the pages that run in an epoch, less the lines that seams share.
     fn total(&self, order: &[u32]) -> f64 {
-        self.costs(order).iter().sum()
+        let pages: f64 = self.pages(order).0.iter().map(|page| ones(page.any.iter().copied())).sum();
+        let seams: f64 = order.windows(2).map(|seam| self.seam(Some(seam[0]), Some(seam[1]))).sum();
+        (PAGE * pages - seams) / (64 * self.epochs.words) as f64
     }
 
-    /// Each piece's part of that total.
-    fn costs(&self, order: &[u32]) -> Vec<f64> {
-        let (mut costs, one_epoch) = (vec![0.0; order.len()], 1.0 / (64 * self.epochs.words) as f64);
-        for seam in order.windows(2) {
-            let shared = f64::from(self.epochs.shared(2 * seam[0] + 1, 2 * seam[1])) * one_epoch;
-            seam.iter().for_each(|&piece| costs[piece as usize] -= shared / 2.0);
-        }
-        let (mut ends, mut address) = (Vec::with_capacity(2 * order.len()), 0);
-        for &piece in order {
-            ends.push((address / PAGE_SIZE, 2 * piece));
-            address += u64::from(self.pieces[piece as usize].size);
-            ends.push((address / PAGE_SIZE, 2 * piece + 1));
-        }
-        // The ends on a page bear its cost by how often each runs.
-        for page in ends.chunk_by(|left, right| left.0 == right.0) {
-            let ran =
-                |word: usize| page.iter().fold(0u64, |all, &(_, end)| all | self.epochs.of(end)[word]).count_ones();
-            let cost = PAGE * f64::from((0..self.epochs.words).map(ran).sum::<u32>()) * one_epoch;
-            let runs = |end| f64::from(self.epochs.shared(end, end));
-            let all_runs = page.iter().map(|&(_, end)| runs(end)).sum::<f64>().max(1.0);
-            page.iter().for_each(|&(_, end)| costs[end as usize / 2] += cost * runs(end) / all_runs);
-        }
-        costs
+    /// The pieces that would gain by leaving their places in `order` to follow what they do in `new`, the best first.
+    fn moves(&self, order: &[u32], new: &[u32]) -> Vec<u32> {
+        let (pages, homes) = self.pages(order);
+        let mut places = vec![0; order.len()];
+        order.iter().enumerate().for_each(|(place, &piece)| places[piece as usize] = place);
+        let before = |piece: u32| places[piece as usize].checked_sub(1).map(|place| order[place]);
+        let after = |piece: u32| order.get(places[piece as usize] + 1).copied();
+        let gain = |leader: u32, piece: u32| {
+            let between =
+                |one, other| self.seam(one, Some(piece)) + self.seam(Some(piece), other) - self.seam(one, other);
+            let [from, to] = [piece, leader].map(|one| &pages[homes[one as usize]]);
+            let share = f64::from(self.pieces[piece as usize].size) / PAGE_SIZE as f64;
+            // On a page it costs the epochs in which it runs alone, and its room in all that the page runs in.
+            let cost = |page: &Page, others: &[u64]| {
+                ones(self.ran(piece).zip(others).map(|(own, others)| own & !others))
+                    + share * ones(page.any.iter().copied())
+            };
+            let pages = if std::ptr::eq(from, to) { 0.0 } else { cost(from, &from.several) - cost(to, &to.any) };
+            PAGE * pages + between(Some(leader), after(leader)) - between(before(piece), after(piece))
+        };
+        let apart = new.windows(2).filter(|pair| before(pair[1]) != Some(pair[0]));
+        let mut moves: Vec<_> =
+            apart.map(|pair| (gain(pair[0], pair[1]), pair[1])).filter(|&(gain, _)| gain > 0.0).collect();
+        moves.sort_by(|left, right| right.0.total_cmp(&left.0));
+        moves.into_iter().map(|(_, piece)| piece).collect()
     }
+
+    /// The pages of `order`, and the one that each piece starts on.
+    fn pages(&self, order: &[u32]) -> (Vec<Page>, Vec<usize>) {
+        let idle = Page { any: vec![0; self.epochs.words], several: vec![0; self.epochs.words] };
+        let (mut pages, mut homes, mut address) = (Vec::new(), vec![0; order.len()], 0);
+        for &piece in order {
+            let first = (address / PAGE_SIZE) as usize;
+            address += u64::from(self.pieces[piece as usize].size);
+            let last = (address / PAGE_SIZE) as usize;
+            pages.resize(last + 1, idle.clone());
+            homes[piece as usize] = first;
+            for (word, ran) in self.ran(piece).enumerate() {
+                pages[first].several[word] |= pages[first].any[word] & ran;
+                pages[first].any[word] |= self.epochs.of(2 * piece)[word];
+                pages[last].any[word] |= self.epochs.of(2 * piece + 1)[word];
+            }
+        }
+        (pages, homes)
+    }
+
+    /// The epochs in which either end of a piece ran.
+    fn ran(&self, piece: u32) -> impl Iterator<Item = u64> {
+        self.epochs.of(2 * piece).iter().zip(self.epochs.of(2 * piece + 1)).map(|(start, end)| start | end)
+    }
+
+    /// In how many epochs the line between two pieces serves both.
+    fn seam(&self, before: Option<u32>, after: Option<u32>) -> f64 {
+        before.zip(after).map_or(0.0, |(before, after)| self.epochs.shared(2 * before + 1, 2 * after).into())
+    }
+}
+
+fn ones(words: impl Iterator<Item = u64>) -> f64 {
+    words.map(u64::count_ones).sum::<u32>().into()
 }

@@ -60,6 +60,23 @@ fn a_good_layout_stays_and_a_bad_one_goes() {
 }
 
 #[test]
+fn an_order_past_the_margin_is_mended_and_not_replaced() {
+    let program = maze(5, 300, 300);
+    program.build();
+    program.trace("--perf-data perf.data --period 23", "app");
+    let [clusters, order] = program.layout("app");
+    let mut symbols = Vec::from_iter(order.lines().enumerate());
+    symbols.sort_by_key(|&(place, _)| place % 3 == 0);
+    let worn = [clusters, Vec::from_iter(symbols.into_iter().map(|(_, symbol)| symbol)).join("\n")];
+    set_previous(&program, &worn);
+    let mended = program.layout(&format!("app {PREVIOUS}"));
+    let [_, neighbours] = churn(&worn, &mended);
+    assert!(mended[1].trim_end() != worn[1] && neighbours < 0.3, "{neighbours}");
+    let [[_, fresh], [_, misses]] = ["app".into(), format!("app {PREVIOUS}")].map(|one| costs(&program, &one));
+    assert!(misses < 1.05 * fresh, "{misses} against {fresh}");
+}
+
+#[test]
 fn the_previous_files_may_be_the_outputs_and_may_have_other_line_ends() {
     let program = maze(1, 25, 500);
     program.record();
