@@ -162,7 +162,7 @@ impl<'a> Cloner<'a> {
             if cost > 2.0 * count {
                 break;
             }
-            context = context.follow(self.graph, self.block(previous).origin, self.block(block).origin);
+            context.follow(self.graph, self.block(previous).origin, self.block(block).origin);
             let (ways, flows) = (&self.ways_out[block as usize], self.divide(block, flow, &context));
             gain -= ways
                 .iter()
@@ -206,7 +206,7 @@ impl<'a> Cloner<'a> {
         let start = self.ways_out[*blocks.first()? as usize][*ways.first()?];
         let (mut steps, mut context, mut flow) = (Vec::new(), Context::default(), self.jump(start).count);
         for step in 1..path.len() {
-            context = context.follow(self.graph, path[step - 1], path[step]);
+            context.follow(self.graph, path[step - 1], path[step]);
             let (flows, falls) = (self.divide(blocks[step], flow, &context), ways.get(step).copied());
             flow = falls.map_or(0.0, |way| flows[way]);
             steps.push(Step { block: blocks[step], flows, falls });

@@ -5,7 +5,7 @@
 //! passed through.
 
 use super::graph::{Edge, EdgeKind, Graph, Node};
-use super::runs::recut;
+use super::trails::Trails;
 use crate::binary::{Architecture, BlockIndex, Body, Flow, Traits};
 use crate::samples::sum_by_key;
 
@@ -50,9 +50,8 @@ pub fn fold(graph: &mut Graph, body: &Body) -> Option<Vec<BlockIndex>> {
         *edge = Edge { from: renumbered[edge.from.get()], to: renumbered[edge.to.get()], kind, count: edge.count };
     }
     sum_by_key(&mut graph.edges, Edge::key, |edge| &mut edge.count);
-    let falls = |from: BlockIndex, to: BlockIndex| graph.falls_through(from, to);
-    let has_edge = |from, to| graph.edges.binary_search_by_key(&(from, to), |edge| (edge.from, edge.to)).is_ok();
-    graph.runs = recut(&graph.runs, |block| Some(renumbered[block.get()]), has_edge, falls);
+    let moved = |block: BlockIndex| (!is_added[block.get()]).then(|| renumbered[block.get()]);
+    graph.trails = Some(Box::new(Trails::new(&std::mem::take(&mut graph.runs), moved)));
     (graph.nodes, graph.entry) = (nodes, renumbered[graph.entry.get()]);
     Some(renumbered)
 }

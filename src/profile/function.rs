@@ -63,7 +63,8 @@ pub fn weigh(binary: &Binary, function: FunctionIndex, tally: &mut Tally, option
         .map(|((&Block { id, size, traits, .. }, count), cloning)| Node { id, size, traits, count, cloning });
     let runs = Some(std::mem::take(&mut tally.runs)).filter(|_| options.repair).unwrap_or_default();
     let is_laid_out = binary.is_laid_out() || has_clones(&body.blocks);
-    let mut graph = Graph { function, nodes: nodes.collect(), entry: body.entry, edges, runs, is_laid_out };
+    let mut graph =
+        Graph { function, nodes: nodes.collect(), entry: body.entry, edges, runs, trails: None, is_laid_out };
     let renumbered = is_laid_out.then(|| fold(&mut graph, &body)).flatten();
     graph.edges.retain(|edge| edge.count > 0 || options.keep_unseen);
     graph.edges.shrink_to_fit();

@@ -1,5 +1,6 @@
 //! The weighted graphs that a profile consists of. They hold no address.
 
+use super::trails::Trails;
 use crate::binary::{BlockId, BlockIndex, FunctionIndex, Traits};
 
 /// A block and how often it ran.
@@ -78,6 +79,8 @@ pub struct Graph {
     pub edges: Vec<Edge>,
     /// Its runs, by where they start. There are none without branch stacks.
     pub runs: Vec<Run>,
+    /// What stands for the runs, if blocks were folded together.
+    pub trails: Option<Box<Trails>>,
     /// Whether it shows signs of an earlier layout, so that its blocks are not in the order that the compiler starts from.
     pub is_laid_out: bool,
 }

@@ -14,6 +14,7 @@ mod shape;
 mod smoothing;
 mod stale;
 mod stats;
+mod trails;
 
 pub use graph::{Cloning, Edge, EdgeKind, Graph, Node, Run, Site, Transfer, TransferKind};
 use rayon::prelude::*;
@@ -23,6 +24,7 @@ pub(crate) use saved::TOO_MUCH;
 pub use saved::{FormatError, Saved, Scale, VERSION};
 pub use stale::Matched;
 pub use stats::{BranchDrop, Stats};
+pub use trails::Trails;
 
 use self::function::Weighed;
 use crate::address::LinkAddress;

@@ -7,6 +7,12 @@ use crate::samples::sum_by_key;
 /// How many blocks of a run are followed. A cloned path is far shorter.
 const MAX_LENGTH: u32 = 64;
 
+/// The blocks of a run, and the one that it jumps to.
+pub fn path(run: &Run) -> impl Iterator<Item = BlockIndex> {
+    let is_whole = run.last.0 - run.first.0 < MAX_LENGTH;
+    (run.first.0..=run.last.0).take(MAX_LENGTH as usize).map(BlockIndex).chain(run.next.filter(|_| is_whole))
+}
+
 /// The paths of `runs` as runs of the blocks that they have `moved` to. A path breaks where there is no such block or
 /// no edge, and is cut where control no longer `falls` through.
 pub fn recut(
@@ -18,9 +24,7 @@ pub fn recut(
     let mut all = Vec::new();
     for run in runs {
         let start = |first, is_resumed| Run { first, is_resumed, last: first, next: None, count: run.count };
-        let is_whole = run.last.0 - run.first.0 < MAX_LENGTH;
-        let blocks = (run.first.0..=run.last.0).take(MAX_LENGTH as usize).map(BlockIndex);
-        let mut path = blocks.chain(run.next.filter(|_| is_whole)).map(&moved);
+        let mut path = path(run).map(&moved);
         let mut open = path.next().flatten().map(|first| start(first, run.is_resumed));
         for block in path {
             open = match (open, block) {

@@ -1,8 +1,10 @@
 //! Profiling a binary that is laid out already.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use hotblocks::profile::{Options, Profile};
+use fastrand::Rng;
+use hotblocks::binary::BlockIndex;
+use hotblocks::profile::{Options, Profile, Run, Trails};
 
 use crate::support::{Program, Toolchain, maze};
 
@@ -51,6 +53,60 @@ fn the_symbols_of_parts_do_not_stop_cloning() {
         graphs.iter().flat_map(|graph| &graph.nodes).filter(|node| node.count > 0 && node.cloning.can_copy).count()
     });
     assert_eq!(first, second, "the blocks that can be copied");
+}
+
+#[test]
+fn a_run_through_clones_still_shows_how_one_branch_foretells_another() {
+    let source = "volatile unsigned sink, coin;
+        __attribute__((noinline)) void f(void) {
+          if (coin) { sink = 1; sink += 7; } else { sink = 2; sink ^= 9; }
+          sink = 3;
+          if (coin) { sink = 4; sink += 8; } else { sink = 5; sink ^= 6; }
+          sink = 6;
+          if (coin) { sink = 7; sink += 5; } else { sink = 8; sink ^= 3; }
+        }
+        int main(void) { for (int i = 0; i < 30000; i++) coin = i % 3 == 0, f(); }";
+    let program = Program::from_text("coins.c", source);
+    program.write("cloned", "v1\nf f\np 1 3 4 6\nc 0 2 3 5 6 8 1 3.1 4.1 6.1 7 4\n");
+    program.compile("app", "-fbasic-block-address-map -fbasic-block-sections=list=cloned");
+    program.trace("--perf-data perf.data --period 211", "app");
+    let counts = &program.recording("app", "perf.data").findings[0].counts;
+    let (graphs, f) =
+        (Profile::new(&program.binary("app"), counts, &Options::default()).graphs, program.function("app", "f"));
+    let graph = graphs.iter().find(|graph| graph.function == f).unwrap();
+    let index = |&id: &u32| BlockIndex::new(graph.nodes.iter().position(|node| node.id.0 == id).unwrap());
+    for (path, next) in [(&[1, 3][..], 4), (&[2, 3], 5), (&[1, 3, 4, 6], 7), (&[2, 3, 5, 6], 8)] {
+        let path = Vec::from_iter(path.iter().map(index));
+        let seen = BTreeSet::from_iter(graph.trails.as_ref().unwrap().after(&path).map(|(block, _)| block));
+        assert_eq!(seen, [index(&next)].into(), "after {path:?}");
+    }
+}
+
+#[test]
+fn trails_give_what_a_search_of_all_runs_finds() {
+    let (mut rng, mut found) = (Rng::with_seed(1), 0);
+    for _ in 0..300 {
+        let moved: [_; 12] = std::array::from_fn(|_| (rng.u32(..8) > 0).then(|| BlockIndex(rng.u32(..3))));
+        let runs: [_; 20] = std::array::from_fn(|_| {
+            let (first, next) = (rng.u32(..12), rng.bool().then(|| BlockIndex(rng.u32(..12))));
+            let (last, is_resumed, count) = (BlockIndex(rng.u32(first..12)), rng.bool(), rng.u64(1..99));
+            Run { first: BlockIndex(first), is_resumed, last, next, count }
+        });
+        let start = if rng.bool() { Trails::JUMP } else { BlockIndex(0) };
+        let path = Vec::from_iter([start].into_iter().chain((0..rng.usize(1..4)).map(|_| BlockIndex(rng.u32(..3)))));
+        let mut expected = Vec::new();
+        for run in &runs {
+            let blocks = (run.first.0..=run.last.0).map(BlockIndex).chain(run.next).filter_map(|one| moved[one.get()]);
+            let trail = Vec::from_iter((!run.is_resumed).then_some(Trails::JUMP).into_iter().chain(blocks));
+            let matches = trail.windows(path.len() + 1).filter(|window| window.starts_with(&path));
+            expected.extend(matches.map(|window| (window[path.len()], run.count)));
+        }
+        let mut seen = Vec::from_iter(Trails::new(&runs, |block| moved[block.get()]).after(&path));
+        [&mut seen, &mut expected].into_iter().for_each(|list| list.sort_unstable());
+        assert_eq!(seen, expected);
+        found += seen.len();
+    }
+    assert!(found > 300, "{found}");
 }
 
 #[test]
