@@ -53,7 +53,6 @@ struct Judge<'a> {
 }
 
 /// The epochs in which the pieces on a page ran, as bits.
-#[derive(Clone)]
 struct Page {
     any: Vec<u64>,
     several: Vec<u64>,
@@ -78,7 +77,7 @@ impl Judge<'_> {
             let between =
                 |one, other| self.seam(one, Some(piece)) + self.seam(Some(piece), other) - self.seam(one, other);
             let [from, to] = [piece, leader].map(|one| &pages[homes[one as usize]]);
-            let share = f64::from(self.pieces[piece as usize].size) / PAGE_SIZE as f64;
+            let share = (f64::from(self.pieces[piece as usize].size) / PAGE_SIZE as f64).min(1.0);
             // On a page it costs the epochs in which it runs alone, and its room in all that the page runs in.
             let cost = |page: &Page, others: &[u64]| {
                 ones(self.ran(piece).zip(others).map(|(own, others)| own & !others))
@@ -96,13 +95,13 @@ impl Judge<'_> {
 
     /// The pages of `order`, and the one that each piece starts on.
     fn pages(&self, order: &[u32]) -> (Vec<Page>, Vec<usize>) {
-        let idle = Page { any: vec![0; self.epochs.words], several: vec![0; self.epochs.words] };
+        let idle = || Page { any: vec![0; self.epochs.words], several: vec![0; self.epochs.words] };
         let (mut pages, mut homes, mut address) = (Vec::new(), vec![0; order.len()], 0);
         for &piece in order {
             let first = (address / PAGE_SIZE) as usize;
             address += u64::from(self.pieces[piece as usize].size);
             let last = (address / PAGE_SIZE) as usize;
-            pages.resize(last + 1, idle.clone());
+            pages.resize_with(last + 1, idle);
             homes[piece as usize] = first;
             for (word, ran) in self.ran(piece).enumerate() {
                 pages[first].several[word] |= pages[first].any[word] & ran;

@@ -2,11 +2,12 @@
 //!
 //! A way out of a block that ran gets a fraction of a sample: the less, the more often the block went another way.
 //! That then spreads through the unseen blocks behind it. In a dense profile all of it is cold; in a sparse one the
-//! nearest blocks stay warm, and are ordered like any others. Those that can only end in an abort or a throw never do.
+//! nearest blocks stay warm, and are ordered like any others. Those with no way back, as before an abort, never do.
 
 use super::cost::{Model, coldest};
 use crate::binary::Traits;
-use crate::profile::{EdgeKind, Graph};
+use crate::profile::{EdgeKind, Graph, Node};
+use crate::sorted::with_key;
 
 /// The count to expect of a way out of a block that was seen once.
 const UNSEEN_COUNT: f64 = 0.15;
@@ -32,18 +33,11 @@ pub fn guess(graph: &Graph, model: &Model) -> Option<Guesses> {
     let starts: Vec<usize> =
         (0..=graph.nodes.len()).map(|block| graph.edges.partition_point(|edge| edge.from.get() < block)).collect();
     let ways_out = |block: usize| starts[block]..starts[block + 1];
-    let (order, mut is_doomed) = (postorder(graph, &starts), vec![false; graph.nodes.len()]);
-    for &block in &order {
-        let node = &graph.nodes[block];
-        is_doomed[block] = node.count == 0
-            && !node.traits.has(Traits::RETURNS)
-            && !node.traits.has(Traits::INDIRECT_JUMP)
-            && graph.edges[ways_out(block)].iter().all(|edge| is_doomed[edge.to.get()]);
-    }
-    let ways_on = |block: usize| ways_out(block).filter(|&edge| !is_doomed[graph.edges[edge].to.get()]);
+    let goes_on = have_a_way_back(graph);
+    let ways_on = |block: usize| ways_out(block).filter(|&edge| goes_on[graph.edges[edge].to.get()]);
     let odds = |edge: usize| if graph.edges[edge].kind == EdgeKind::Fallthrough { 1.0 } else { JUMP_ODDS };
     let (mut blocks, mut edges) = (vec![0.0; graph.nodes.len()], vec![0.0; graph.edges.len()]);
-    for block in order.into_iter().rev() {
+    for block in postorder(graph, &starts).into_iter().rev() {
         let count = match graph.nodes[block].count {
             0 if blocks[block] < model.coldest => continue,
             0 => blocks[block],
@@ -61,6 +55,21 @@ pub fn guess(graph: &Graph, model: &Model) -> Option<Guesses> {
         .filter(|(count, node)| **count < model.coldest || node.count > 0)
         .for_each(|(count, _)| *count = 0.0);
     Some(Guesses { blocks, edges })
+}
+
+/// Whether each block leads to one that was seen or returns. An indirect jump may lead anywhere.
+fn have_a_way_back(graph: &Graph) -> Vec<bool> {
+    let is_back =
+        |node: &Node| node.count > 0 || node.traits.has(Traits::RETURNS) || node.traits.has(Traits::INDIRECT_JUMP);
+    let mut found: Vec<bool> = graph.nodes.iter().map(is_back).collect();
+    let mut ways_in: Vec<_> = graph.edges.iter().map(|edge| (edge.to.get(), edge.from.get())).collect();
+    ways_in.sort_unstable();
+    let mut stack: Vec<usize> = (0..found.len()).filter(|&block| found[block]).collect();
+    while let Some(block) = stack.pop() {
+        let sources = with_key(&ways_in, block, |way| way.0).iter().map(|way| way.1);
+        stack.extend(sources.filter(|&source| !std::mem::replace(&mut found[source], true)));
+    }
+    found
 }
 
 /// The seen blocks and the unseen ones behind them, each before all that lead to it, loops aside.

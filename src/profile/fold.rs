@@ -50,8 +50,7 @@ pub fn fold(graph: &mut Graph, body: &Body) -> Option<Vec<BlockIndex>> {
         *edge = Edge { from: renumbered[edge.from.get()], to: renumbered[edge.to.get()], kind, count: edge.count };
     }
     sum_by_key(&mut graph.edges, Edge::key, |edge| &mut edge.count);
-    let moved = |block: BlockIndex| (!is_added[block.get()]).then(|| renumbered[block.get()]);
-    graph.trails = Some(Box::new(Trails::new(&std::mem::take(&mut graph.runs), moved)));
+    graph.trails = Some(Box::new(Trails::new(&std::mem::take(&mut graph.runs), &renumbered, &is_added)));
     (graph.nodes, graph.entry) = (nodes, renumbered[graph.entry.get()]);
     Some(renumbered)
 }

@@ -13,23 +13,36 @@ use crate::binary::BlockIndex;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Trails {
     blocks: Vec<BlockIndex>,
-    /// Each tail of each trail with its count, sorted by its blocks.
+    /// The start of each tail of each trail, with its count, sorted by its blocks.
     tails: Vec<(Range<usize>, u64)>,
 }
 
 impl Trails {
     /// What comes before the first block of a run that a taken branch began.
     pub const JUMP: BlockIndex = BlockIndex(u32::MAX);
+    /// Nothing is known to follow a path of more blocks.
+    const LONGEST_PATH: usize = 13;
 
-    /// Follows `runs` over the blocks that theirs have `moved` to. Those with none are passed through.
-    pub fn new(runs: &[Run], moved: impl Fn(BlockIndex) -> Option<BlockIndex>) -> Trails {
+    /// Follows `runs` over the blocks that theirs have `moved` to. A block that `is_added` only leads to its own.
+    pub fn new(runs: &[Run], moved: &[BlockIndex], is_added: &[bool]) -> Trails {
         let (mut blocks, mut tails) = (Vec::new(), Vec::new());
         for run in runs {
             let start = blocks.len();
-            blocks.extend((!run.is_resumed).then_some(Self::JUMP).into_iter().chain(path(run).filter_map(&moved)));
-            tails.extend((start..blocks.len().saturating_sub(2)).map(|first| (first..blocks.len(), run.count)));
+            let steps =
+                (run.first.0..).zip(path(run)).filter(|&(step, block)| step > run.last.0 || !is_added[block.get()]);
+            blocks.extend((!run.is_resumed).then_some(Self::JUMP));
+            blocks.extend(steps.map(|(_, block)| moved[block.get()]));
+            let tail = |first| (first..blocks.len().min(first + Self::LONGEST_PATH + 1), run.count);
+            tails.extend((start..blocks.len().saturating_sub(2)).map(tail));
         }
-        tails.sort_by(|left, right| blocks[left.0.clone()].cmp(&blocks[right.0.clone()]));
+        let of = |tail: &(Range<usize>, u64)| &blocks[tail.0.clone()];
+        tails.sort_unstable_by_key(of);
+        tails.dedup_by(|tail, kept| {
+            let is_same = of(tail) == of(kept);
+            kept.1 += if is_same { tail.1 } else { 0 };
+            is_same
+        });
+        tails.shrink_to_fit();
         Trails { blocks, tails }
     }
 

@@ -102,7 +102,7 @@ fn however_few_the_samples_the_way_to_an_abort_is_cold_and_a_way_back_is_warm() 
     let source = "void abort(void);
         volatile int sink;
         __attribute__((noinline)) void note(int x) { sink = x; }
-        __attribute__((noinline)) void fails(int x) { if (x < 0) { if (sink) note(1); note(2); abort(); } sink++; }
+        __attribute__((noinline)) void fails(int x) { if (x < 0) { do note(1); while (sink); abort(); } sink++; }
         __attribute__((noinline)) void goes_on(int x) { if (x < 0) { if (sink) note(1); note(2); } sink++; }
         int main(int argc, char **argv) { for (int i = 0; i < 20000; i++) fails(argc + i), goes_on(argc + i); }";
     // Without optimisation the blocks are those of the source.
@@ -114,7 +114,7 @@ fn however_few_the_samples_the_way_to_an_abort_is_cold_and_a_way_back_is_warm() 
         let blocks = program.json("shown.json")["binaries"][0]["functions"][0]["blocks"].take();
         Vec::from_iter(blocks.as_array().unwrap().iter().map(|block| block["cluster"].is_null()))
     };
-    assert_eq!(are_cold("fails"), [false, true, true, true, false]);
+    assert_eq!(are_cold("fails"), [false, true, true, true, true, false]);
     assert_eq!(are_cold("goes_on"), [false; 5]);
 }
 

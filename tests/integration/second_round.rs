@@ -6,7 +6,7 @@ use fastrand::Rng;
 use hotblocks::binary::BlockIndex;
 use hotblocks::profile::{Options, Profile, Run, Trails};
 
-use crate::support::{Program, Toolchain, maze};
+use crate::support::{Program, Toolchain, assert_has, maze};
 
 /// How often each block of each function ran, by its id.
 fn counts(program: &Program, binary: &str, recording: &str) -> BTreeMap<(String, u32), u64> {
@@ -80,13 +80,15 @@ fn a_run_through_clones_still_shows_how_one_branch_foretells_another() {
         let seen = BTreeSet::from_iter(graph.trails.as_ref().unwrap().after(&path).map(|(block, _)| block));
         assert_eq!(seen, [index(&next)].into(), "after {path:?}");
     }
+    assert_has(&program.layout("app")[0], &["\np 1 3 4 6\n"]);
 }
 
 #[test]
 fn trails_give_what_a_search_of_all_runs_finds() {
     let (mut rng, mut found) = (Rng::with_seed(1), 0);
     for _ in 0..300 {
-        let moved: [_; 12] = std::array::from_fn(|_| (rng.u32(..8) > 0).then(|| BlockIndex(rng.u32(..3))));
+        let moved: [_; 12] = std::array::from_fn(|_| BlockIndex(rng.u32(..3)));
+        let is_added: [_; 12] = std::array::from_fn(|_| rng.u32(..8) == 0);
         let runs: [_; 20] = std::array::from_fn(|_| {
             let (first, next) = (rng.u32(..12), rng.bool().then(|| BlockIndex(rng.u32(..12))));
             let (last, is_resumed, count) = (BlockIndex(rng.u32(first..12)), rng.bool(), rng.u64(1..99));
@@ -94,19 +96,19 @@ fn trails_give_what_a_search_of_all_runs_finds() {
         });
         let start = if rng.bool() { Trails::JUMP } else { BlockIndex(0) };
         let path = Vec::from_iter([start].into_iter().chain((0..rng.usize(1..4)).map(|_| BlockIndex(rng.u32(..3)))));
-        let mut expected = Vec::new();
+        let (mut expected, mut seen) = ([0; 3], [0; 3]);
         for run in &runs {
-            let blocks = (run.first.0..=run.last.0).map(BlockIndex).chain(run.next).filter_map(|one| moved[one.get()]);
+            let own = (run.first.0..=run.last.0).map(BlockIndex).filter(|block| !is_added[block.get()]);
+            let blocks = own.chain(run.next).map(|block| moved[block.get()]);
             let trail = Vec::from_iter((!run.is_resumed).then_some(Trails::JUMP).into_iter().chain(blocks));
             let matches = trail.windows(path.len() + 1).filter(|window| window.starts_with(&path));
-            expected.extend(matches.map(|window| (window[path.len()], run.count)));
+            matches.for_each(|window| expected[window[path.len()].get()] += run.count);
         }
-        let mut seen = Vec::from_iter(Trails::new(&runs, |block| moved[block.get()]).after(&path));
-        [&mut seen, &mut expected].into_iter().for_each(|list| list.sort_unstable());
+        Trails::new(&runs, &moved, &is_added).after(&path).for_each(|(block, count)| seen[block.get()] += count);
         assert_eq!(seen, expected);
-        found += seen.len();
+        found += seen.iter().filter(|&&count| count > 0).count();
     }
-    assert!(found > 300, "{found}");
+    assert!(found > 100, "{found}");
 }
 
 #[test]
