@@ -8,6 +8,7 @@ use std::ops::Range;
 use super::graph::Run;
 use super::runs::path;
 use crate::binary::BlockIndex;
+use crate::samples::sum_by_key;
 
 /// The blocks of each run in turn, with an index of where each may be entered.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -35,13 +36,7 @@ impl Trails {
             let tail = |first| (first..blocks.len().min(first + Self::LONGEST_PATH + 1), run.count);
             tails.extend((start..blocks.len().saturating_sub(2)).map(tail));
         }
-        let of = |tail: &(Range<usize>, u64)| &blocks[tail.0.clone()];
-        tails.sort_unstable_by_key(of);
-        tails.dedup_by(|tail, kept| {
-            let is_same = of(tail) == of(kept);
-            kept.1 += if is_same { tail.1 } else { 0 };
-            is_same
-        });
+        sum_by_key(&mut tails, |tail| &blocks[tail.0.clone()], |tail| &mut tail.1);
         tails.shrink_to_fit();
         Trails { blocks, tails }
     }
