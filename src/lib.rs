@@ -33,11 +33,11 @@
 
 pub mod address;
 pub mod binary;
-pub mod build;
 pub mod cli;
 pub mod emit;
 pub mod job;
 pub mod layout;
+pub mod optimize;
 pub mod output;
 pub mod perf;
 pub mod profile;
@@ -47,6 +47,7 @@ pub mod samples;
 mod sorted;
 mod text;
 mod threads;
+pub mod toolchain;
 pub mod verify;
 
 pub use job::Job;

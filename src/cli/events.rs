@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::findings::Forecast;
 use super::say;
-use crate::build::{Event, Failed, Interrupted, Optimizer, Source, Verdict};
+use crate::optimize::{Event, Failed, Interrupted, Optimizer, Source, Verdict};
 
 /// Prints an event of the loop.
 pub fn tell(event: Event) {

@@ -7,9 +7,9 @@ use std::process::{Command, ExitCode};
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::binary::{Compiler, Driver};
-use crate::build::Banner;
-use crate::build::flags::{self, FIRST_WITH_MAP_FLAG, LayoutFiles, OLDEST_LLVM, quoted};
 use crate::emit::Linker;
+use crate::toolchain::Banner;
+use crate::toolchain::flags::{self, FIRST_WITH_MAP_FLAG, LayoutFiles, OLDEST_LLVM, quoted};
 
 /// Prints the flags of the build to profile, or with --clusters and --order, those of the rebuild
 #[derive(clap::Args)]

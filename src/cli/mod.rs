@@ -30,7 +30,7 @@ use anyhow::{Context, Result};
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Parser, Subcommand};
 
-use crate::build::native::link;
+use crate::optimize::clang::link;
 use crate::output;
 
 /// Lays out a binary's basic blocks and functions from branch samples.

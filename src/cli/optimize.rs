@@ -7,8 +7,8 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 
 use super::steps;
-use crate::build::Task;
-use crate::build::native::Native;
+use crate::optimize::Task;
+use crate::optimize::clang::Native;
 
 /// Builds a C or C++ project, trains it, and rebuilds it with a layout
 #[derive(clap::Args)]

@@ -7,9 +7,9 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::events::{conclude, fail, tell};
-use crate::build::timing::{Clock, ROUNDS};
-use crate::build::{Build, Optimizer, Runner, Source, Task};
 use crate::layout::Effort;
+use crate::optimize::timing::{Clock, ROUNDS};
+use crate::optimize::{Build, Optimizer, Runner, Source, Task};
 use crate::record::DENSITIES;
 
 #[derive(clap::Args)]

@@ -8,9 +8,9 @@ use serde::Serialize;
 
 use super::findings::{describe, describe_samples};
 use crate::binary::{Compiler, Driver};
-use crate::build::flags::{self, Flags, LayoutFiles, quoted};
 use crate::emit::Linker;
 use crate::job::{BinaryStats, Files, path_as_text};
+use crate::toolchain::flags::{self, Flags, LayoutFiles, quoted};
 use crate::{output, samples};
 
 #[derive(Serialize)]

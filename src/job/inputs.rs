@@ -4,10 +4,10 @@ use anyhow::{Result, anyhow, ensure};
 
 use super::Job;
 use crate::binary::{Binary, Compiler, Driver, NoMap};
-use crate::build::flags;
 use crate::layout::{self, Effort};
 use crate::profile::{self, BranchDrop, Profile, Sampled};
 use crate::samples::Samples;
+use crate::toolchain::flags;
 
 impl Job {
     pub(super) fn open_binaries(&self) -> Result<Vec<Binary>> {

@@ -5,9 +5,9 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use crate::build::cargo::{Cargo, Options};
-use crate::build::{Event, Runner, Source, Task};
 use crate::cli::{events, steps};
+use crate::optimize::cargo::{Cargo, Options};
+use crate::optimize::{Event, Runner, Source, Task};
 
 /// Builds, trains, lays out, rebuilds and verifies
 #[derive(clap::Args)]

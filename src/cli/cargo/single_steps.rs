@@ -7,11 +7,11 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::build::cargo::{Cargo, Options};
-use crate::build::flags::quoted;
-use crate::build::{Build, Event, Optimizer, Runner, Source, Stage, Task, recorder};
 use crate::cli::{events, output_folder, print, steps};
 use crate::layout::Effort;
+use crate::optimize::cargo::{Cargo, Options};
+use crate::optimize::{Build, Event, Optimizer, Runner, Source, Stage, Task, recorder};
+use crate::toolchain::flags::quoted;
 
 #[derive(clap::Args)]
 pub struct Project {

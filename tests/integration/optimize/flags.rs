@@ -1,6 +1,6 @@
 //! What `hotblocks flags` prints, and what `layout` writes for each linker, in real builds.
 
-use hotblocks::build::flags::quoted;
+use hotblocks::toolchain::flags::quoted;
 use proptest::prelude::*;
 
 use super::Project;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use hotblocks::build::timing::{Clock, Comparison, Side, compare};
+use hotblocks::optimize::timing::{Clock, Comparison, Side, compare};
 
 /// Times with noise, with a machine that slows down as it goes, and with one run in ten far slower.
 fn simulate(seed: u64, ratio: f64, rounds: usize) -> Comparison {

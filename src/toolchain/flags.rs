@@ -62,7 +62,7 @@ pub fn for_build(compiler: Compiler, linker: Linker, layout: Option<&LayoutFiles
 }
 
 /// Clang's flags for compiling.
-pub(super) fn for_clang(llvm: u32, linker: Linker, layout: Option<&LayoutFiles>) -> Vec<String> {
+pub(crate) fn for_clang(llvm: u32, linker: Linker, layout: Option<&LayoutFiles>) -> Vec<String> {
     let Some(layout) = layout else { return vec![format!("-f{}", map_option(llvm))] };
     let mut flags =
         vec!["-ffunction-sections".into(), format!("-fbasic-block-sections=list={}", layout.clusters.display())];
@@ -76,7 +76,7 @@ pub(super) fn for_clang(llvm: u32, linker: Linker, layout: Option<&LayoutFiles>)
 }
 
 /// The linker's own arguments, with or without LTO.
-pub(super) fn for_linker(linker: Linker, layout: Option<&LayoutFiles>) -> Vec<String> {
+pub(crate) fn for_linker(linker: Linker, layout: Option<&LayoutFiles>) -> Vec<String> {
     let Some(layout) = layout else { return vec!["--build-id".into()] };
     let order = linker.order_path(&layout.order);
     let with_file = |option: &str, file: &Path| format!("--{option}={}", file.display());
@@ -90,7 +90,7 @@ pub(super) fn for_linker(linker: Linker, layout: Option<&LayoutFiles>) -> Vec<St
 
 /// The linker's own arguments for the code that it generates. The last turns off the ThinLTO cache, which would hand
 /// back code made without the others.
-pub(super) fn for_lto(llvm: u32, linker: Linker, layout: Option<&LayoutFiles>) -> Vec<String> {
+pub(crate) fn for_lto(llvm: u32, linker: Linker, layout: Option<&LayoutFiles>) -> Vec<String> {
     if linker != Linker::Lld {
         let mut options = for_llvm(llvm, linker, layout);
         options.extend(layout.map(|_| "-function-sections".into()));

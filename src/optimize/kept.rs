@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::flags::LayoutFiles;
 use crate::binary::Compiler;
 use crate::emit::{ClusterFile, Linker, OrderFile};
 use crate::job::Files;
 use crate::output;
+use crate::toolchain::flags::LayoutFiles;
 
 const CLUSTERS: &str = "layout.clusters";
 const ORDER: &str = "layout.order";

@@ -2,11 +2,9 @@
 //!
 //! An [`Optimizer`] takes any [`Build`] through build, train, lay out, rebuild, verify and time.
 
-mod banner;
 pub mod cargo;
-pub mod flags;
+pub mod clang;
 mod kept;
-pub mod native;
 mod optimizer;
 mod runner;
 mod signals;
@@ -18,16 +16,15 @@ pub mod timing;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-pub use banner::Banner;
 pub use optimizer::{Optimizer, Verdict};
 pub use runner::{Failed, Runner};
 pub use signals::Interrupted;
 pub use source::{Source, recorder};
 pub use task::Task;
 
-use self::flags::LayoutFiles;
 use crate::binary::Compiler;
 use crate::job::Outcome;
+use crate::toolchain::flags::LayoutFiles;
 use crate::verify::Report;
 
 /// A project's way of making its binaries.

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use rustc_hash::FxBuildHasher;
 
 use crate::binary::Binary;
-use crate::build::Product;
+use crate::optimize::Product;
 
 const EXTENSION: &str = "data";
 

@@ -8,7 +8,7 @@ use std::path::Path;
 use std::process::Command;
 
 use super::gate;
-use crate::build::Banner;
+use crate::toolchain::Banner;
 
 /// Its name, in the folder of a build.
 pub const NAME: &str = "jobs";

@@ -15,8 +15,9 @@ pub use probe::Setup;
 pub use recordings::Recordings;
 
 use self::messages::{Artifact, Built, Workspace};
-use super::{Build, Event, Product, Runner, Stage, flags};
+use super::{Build, Event, Product, Runner, Stage};
 use crate::output;
+use crate::toolchain::flags;
 
 /// What parts the flags in `CARGO_ENCODED_RUSTFLAGS`.
 const SEPARATOR: &str = "\x1f";

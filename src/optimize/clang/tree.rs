@@ -12,7 +12,7 @@ use std::time::{Duration, SystemTime};
 use rustc_hash::{FxHashMap, FxHashSet};
 use walkdir::{DirEntry, WalkDir};
 
-use crate::build::stash::date;
+use crate::optimize::stash::date;
 
 const LONG_AGO: SystemTime = SystemTime::UNIX_EPOCH;
 /// Files that are dated back keep their order, this far apart, all within the first second.

@@ -2,7 +2,7 @@
 
 use super::Setup;
 use crate::binary::{Compiler, Driver};
-use crate::build::flags::{self, LayoutFiles};
+use crate::toolchain::flags::{self, LayoutFiles};
 
 /// The ways to have the linker strip, which no later flag undoes.
 const STRIPPING: [&str; 3] = ["-s", "-Wl,-s", "-Wl,--strip-all"];

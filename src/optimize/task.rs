@@ -4,7 +4,8 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::Command;
 
-use super::{Product, flags};
+use super::Product;
+use crate::toolchain::flags;
 
 /// A command of the user's.
 #[derive(Clone, Debug)]

@@ -15,8 +15,8 @@ use serde::{Deserialize, Serialize};
 use super::log::jobs;
 use super::{LOG_JOBS, OVERRIDE};
 use crate::binary::{Image, versions_after};
-use crate::build::flags::{self, FIRST_WITH_MAP_FLAG, LayoutFiles};
 use crate::emit::Linker;
+use crate::toolchain::flags::{self, FIRST_WITH_MAP_FLAG, LayoutFiles};
 
 /// The name by which clang calls the stand-in. CMake knows a link by it.
 pub const NAME: &str = "ld";

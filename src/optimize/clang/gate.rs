@@ -18,8 +18,8 @@ use nix::libc::O_NONBLOCK;
 use nix::sys::stat::Mode;
 
 use super::log::Log;
-use crate::build::flags::{self, FIRST_WITH_MAP_FLAG, LayoutFiles};
 use crate::emit::Linker;
+use crate::toolchain::flags::{self, FIRST_WITH_MAP_FLAG, LayoutFiles};
 
 /// How often to look for a compiler that waits.
 const PERIOD: Duration = Duration::from_millis(10);

@@ -4,8 +4,8 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::log::Log;
 use crate::binary::{Architecture, Compiler, Driver, Linked};
-use crate::build::flags::{FIRST_WITH_MAP_FLAG, OLDEST_LLVM};
-use crate::build::{Failed, Product, Stage};
+use crate::optimize::{Failed, Product, Stage};
+use crate::toolchain::flags::{FIRST_WITH_MAP_FLAG, OLDEST_LLVM};
 
 /// An older one cannot split a function there.
 const OLDEST_LLVM_ON_AARCH64: u32 = 19;

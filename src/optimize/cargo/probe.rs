@@ -15,8 +15,8 @@ use toml::Table;
 use super::Options;
 use super::messages::Built;
 use crate::binary::{Compiler, Linked};
-use crate::build::Runner;
 use crate::emit::Linker;
+use crate::optimize::Runner;
 
 const PACKAGE: &str = "[package]\nname = 'hotblocks-probe'\nversion = '0.0.0'\nedition = '2021'\n[workspace]\n";
 /// The user's flags may deny any lint.

@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::flags::LayoutFiles;
 use super::kept::Kept;
 use super::source::{self, Input, Source};
 use super::stash::Stash;
@@ -14,6 +13,7 @@ use crate::emit::{ClusterFile, OrderFile};
 use crate::job::Job;
 use crate::layout::{self, Effort};
 use crate::samples::printable;
+use crate::toolchain::flags::LayoutFiles;
 use crate::verify::Check;
 
 /// The settings of the loop.

@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::Setup;
 use crate::binary::Linked;
-use crate::build::{Product, Runner};
+use crate::optimize::{Product, Runner};
 use crate::output::Draft;
 
 pub fn is_stripped(path: &Path) -> bool {
