@@ -84,6 +84,9 @@ pub fn describe(binary: &BinaryStats, out: &mut Formatter) -> fmt::Result {
     if binary.has_previous {
         writeln!(out, "kept:     the previous shape of {}", counted(layout.kept_functions as u64, "hot function"))?;
     }
+    if binary.skipped_functions > 0 {
+        writeln!(out, "skipped:  {}", counted(binary.skipped_functions as u64, "hot function"))?;
+    }
     if layout.fits_cache {
         writeln!(
             out,

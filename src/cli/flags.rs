@@ -35,7 +35,7 @@ pub struct Arguments {
     /// The symbol order to apply
     #[arg(long, value_name = "FILE", requires = "clusters")]
     order: Option<PathBuf>,
-    /// Leave out the padding between functions, as `layout` advises for a large program on x86-64
+    /// Leave out the padding between functions. This breaks a program that keeps flags in function pointers
     #[arg(long, requires = "clusters")]
     pack_functions: bool,
     /// Print JSON lists, which need no shell to read them

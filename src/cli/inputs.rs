@@ -50,6 +50,11 @@ impl Arguments {
     }
 
     pub fn job(&self) -> Job {
+        self.add_to(Job::default())
+    }
+
+    /// The job `settings`, with these inputs.
+    pub fn add_to(&self, settings: Job) -> Job {
         Job {
             binaries: vec![self.binary.clone()],
             recordings: self.recordings.clone(),
@@ -58,7 +63,7 @@ impl Arguments {
             ignore_build_id: self.ignore_build_id,
             min_match: self.min_match,
             min_samples: self.min_samples.unwrap_or(0),
-            ..Job::default()
+            ..settings
         }
     }
 }

@@ -6,8 +6,8 @@ use anyhow::{Result, ensure};
 
 use super::inputs;
 use super::progress::Bar;
+use super::switches::Switches;
 use crate::job::{Job, Outcome, Subject};
-use crate::layout::{self, Effort};
 
 #[derive(clap::Args, Default)]
 #[group(skip)]
@@ -22,36 +22,14 @@ pub struct Arguments {
     #[arg(long, help_heading = "Binaries")]
     pub combine: bool,
 
-    /// How much time to spend
-    #[arg(long, value_enum, default_value_t, help_heading = "Layout")]
-    pub effort: Effort,
+    #[command(flatten)]
+    pub switches: Switches,
     /// The cluster file of an earlier layout, to keep what is still good of it
     #[arg(long, value_name = "FILE", help_heading = "Layout", requires = "previous_order")]
     pub previous_clusters: Option<PathBuf>,
     /// The symbol order of that layout
     #[arg(long, value_name = "FILE", help_heading = "Layout", requires = "previous_clusters")]
     pub previous_order: Option<PathBuf>,
-    /// Use the counts as sampled, without making them consistent. Nothing is cloned then
-    #[arg(long, help_heading = "Layout")]
-    pub no_repair: bool,
-    /// Clone no paths
-    #[arg(long, help_heading = "Layout")]
-    pub no_cloning: bool,
-    /// Keep the hot code of each function together, instead of cutting it into parts
-    #[arg(long, help_heading = "Layout")]
-    pub no_pieces: bool,
-    /// Keep the cold blocks of each function at its end, instead of in a cold part
-    #[arg(long, help_heading = "Layout")]
-    pub no_splitting: bool,
-    /// Keep the compiler's order of the hot blocks
-    #[arg(long, help_heading = "Layout")]
-    pub no_block_order: bool,
-    /// Order functions by heat alone, not by which run together
-    #[arg(long, help_heading = "Layout")]
-    pub no_function_order: bool,
-    /// Write for this major version of LLVM, not for the one that built the binary
-    #[arg(long, value_name = "N", help_heading = "Layout", value_parser = clap::value_parser!(u32).range(12..))]
-    pub llvm_version: Option<u32>,
 }
 
 impl Arguments {
@@ -82,19 +60,9 @@ impl Arguments {
         Job {
             binaries: std::iter::once(&self.inputs.binary).chain(&self.more_binaries).cloned().collect(),
             combine: self.combine,
-            llvm_version: self.llvm_version,
-            no_repair: self.no_repair,
             previous_clusters: self.previous_clusters.clone(),
             previous_order: self.previous_order.clone(),
-            layout: layout::Options {
-                effort: self.effort,
-                reorder_blocks: !self.no_block_order,
-                split_functions: !self.no_splitting,
-                reorder_functions: !self.no_function_order,
-                clone_paths: !self.no_cloning,
-                place_pieces: !self.no_pieces,
-            },
-            ..self.inputs.job()
+            ..self.inputs.add_to(self.switches.job())
         }
     }
 }

@@ -19,6 +19,7 @@ mod save;
 mod show;
 mod steps;
 mod summary;
+mod switches;
 mod verify;
 
 use std::ffi::OsString;

@@ -32,7 +32,6 @@ pub struct Pair {
     #[serde(skip_serializing_if = "Option::is_none")]
     linker_order: Option<String>,
     compiler: Compiler,
-    pack_functions: bool,
     flags: Flags,
     /// For the C and C++ code of a binary that has Rust code too.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -55,7 +54,7 @@ impl Pair {
         let layout = LayoutFiles {
             clusters: place(&clusters, "CLUSTERS")?,
             order: place(&order, "ORDER")?,
-            pack_functions: files.pack_functions,
+            pack_functions: false,
         };
         let flags = |driver| flags::for_build(Compiler { driver, ..files.compiler }, linker, Some(&layout));
         Ok(Pair {
@@ -63,7 +62,6 @@ impl Pair {
             clusters,
             order,
             compiler: files.compiler,
-            pack_functions: files.pack_functions,
             flags: flags(files.compiler.driver),
             clang_flags: (files.compiler.driver == Driver::Mixed).then(|| flags(Driver::Clang)),
             binaries: files.binaries.clone(),

@@ -7,7 +7,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::previous::PreviousFiles;
 use super::{BinaryStats, Files, Job, Phases};
-use crate::binary::{Architecture, Binary, Compiler, stable_name};
+use crate::binary::{Architecture, Binary, Compiler, FunctionIndex, stable_name};
 use crate::emit::{self, Dialect, Heading, Output};
 use crate::layout::{Layout, Rules};
 use crate::profile::Profile;
@@ -32,10 +32,14 @@ impl Job {
             .iter()
             .map(|(binary, profile)| (*binary, profile.graphs.iter().map(|graph| graph.function).collect()))
             .collect();
-        let headings = phases.time("names", || emit::headings(&wanted, dialect));
+        let mut headings = phases.time("names", || emit::headings(&wanted, dialect));
+        for ((binary, functions), headings) in wanted.iter().zip(&mut headings) {
+            let skipped = functions.iter().zip(headings).filter(|&(&function, _)| self.skips(binary, function));
+            skipped.for_each(|(_, headings)| headings.clear());
+        }
         let lay_out = |((binary, profile), headings): (&(&Binary, Profile), &Vec<_>)| {
             let previous = previous.map(|files| files.find(binary, profile, headings)).unwrap_or_default();
-            Layout::new(profile, &rules(binary, compiler, profile, headings), &previous, samples, &self.layout)
+            Layout::new(profile, &self.rules(binary, compiler, profile, headings), &previous, samples, &self.layout)
         };
         let layouts: Vec<Layout> = phases.time("layout", || build.iter().zip(&headings).map(lay_out).collect());
 
@@ -49,6 +53,9 @@ impl Job {
             .collect();
         let (clusters, order) = phases
             .time("text", || rayon::join(|| emit::cluster_file(&outputs, dialect), || emit::order_file(&outputs)));
+        let skipped = |binary, profile: &Profile| {
+            profile.graphs.iter().filter(|graph| self.skips(binary, graph.function)).count()
+        };
         let stats = outputs.iter().zip(build).map(|(output, (binary, profile))| BinaryStats {
             path: binary.path.clone(),
             build_id: binary.build_id().cloned(),
@@ -56,31 +63,34 @@ impl Job {
             has_previous: previous.is_some(),
             branches: profile.stats.clone(),
             layout: output.layout.stats.clone(),
-            unnamed_functions: output.headings.iter().filter(|headings| headings.is_empty()).count(),
+            unnamed_functions: output.headings.iter().filter(|headings| headings.is_empty()).count()
+                - skipped(binary, profile),
+            skipped_functions: skipped(binary, profile),
         });
-        // The kernel relies on the alignment of its functions, and aarch64 has no padding to lose.
-        let may_pack = |binary: &Binary| binary.architecture() == Architecture::X86_64 && !binary.is_kernel_code();
-        let pack_functions = outputs.iter().all(|output| may_pack(output.binary))
-            && layouts.iter().any(|layout| !layout.stats.fits_cache);
-        (Files { clusters, order, compiler, pack_functions, binaries: stats.collect() }, layouts)
+        (Files { clusters, order, compiler, binaries: stats.collect() }, layouts)
     }
-}
 
-fn rules(binary: &Binary, compiler: Compiler, profile: &Profile, headings: &[Vec<Heading>]) -> Vec<Rules> {
-    let rules = profile.graphs.par_iter().zip(headings).map(|(graph, headings)| Rules {
-        // The kernel's `asm goto` cannot be seen in its code, and the compiler refuses to clone its targets. The names
-        // of one function may be those of folded twins, in which the path's blocks have other ids, as they
-        // may in another definition. The compiler warns of each such path.
-        may_clone: compiler.can_clone()
-            && !binary.is_kernel_code()
-            && !binary.has_other_definitions(graph.function)
-            && headings.iter().map(|heading| heading.names.len()).sum::<usize>() == 1,
-        // On aarch64 a conditional branch cannot reach another part, so the compiler makes its other way a taken one.
-        // The kernel's objtool follows a function only into its cold part, and leaves the others with no unwind data.
-        may_cut: binary.architecture() == Architecture::X86_64 && !binary.is_kernel_code(),
-        key: binary.names(graph.function).map(|name| FxBuildHasher.hash_one(stable_name(name))).min().unwrap_or(0),
-        may_reorder: !headings.is_empty(),
-        may_split: !headings.is_empty() && !binary.is_in_special_section(graph.function),
-    });
-    rules.collect()
+    fn skips(&self, binary: &Binary, function: FunctionIndex) -> bool {
+        self.skip.iter().any(|pattern| binary.names(function).any(|name| pattern.matches(name)))
+    }
+
+    fn rules(&self, binary: &Binary, compiler: Compiler, profile: &Profile, headings: &[Vec<Heading>]) -> Vec<Rules> {
+        let rules = profile.graphs.par_iter().zip(headings).map(|(graph, headings)| Rules {
+            // The kernel's `asm goto` cannot be seen in its code, and the compiler refuses to clone its targets. The names
+            // of one function may be those of folded twins, in which the path's blocks have other ids, as they
+            // may in another definition. The compiler warns of each such path.
+            may_clone: compiler.can_clone()
+                && !binary.is_kernel_code()
+                && !binary.has_other_definitions(graph.function)
+                && headings.iter().map(|heading| heading.names.len()).sum::<usize>() == 1,
+            // On aarch64 a conditional branch cannot reach another part, so the compiler makes its other way a taken one.
+            // The kernel's objtool follows a function only into its cold part, and leaves the others with no unwind data.
+            may_cut: binary.architecture() == Architecture::X86_64 && !binary.is_kernel_code(),
+            key: binary.names(graph.function).map(|name| FxBuildHasher.hash_one(stable_name(name))).min().unwrap_or(0),
+            may_move: !self.skips(binary, graph.function),
+            may_reorder: !headings.is_empty(),
+            may_split: !headings.is_empty() && !binary.is_in_special_section(graph.function),
+        });
+        rules.collect()
+    }
 }

@@ -3,6 +3,7 @@
 mod evidence;
 mod files;
 mod inputs;
+mod name_pattern;
 mod outcome;
 mod previous;
 mod saving;
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 pub use evidence::{LEAST_MATCH, ProfileMatch, read_saved};
+pub use name_pattern::NamePattern;
 pub(crate) use outcome::path_as_text;
 pub use outcome::{BinaryStats, Files, Outcome, Phases, Subject};
 pub use saving::{Merge, Saving};
@@ -51,6 +53,8 @@ pub struct Job {
     pub previous_clusters: Option<PathBuf>,
     /// Its symbol order, whose places stay likewise.
     pub previous_order: Option<PathBuf>,
+    /// The functions to leave alone, by any of their names. They are in neither file.
+    pub skip: Vec<NamePattern>,
     /// How the layout is made.
     pub layout: layout::Options,
 }

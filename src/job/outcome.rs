@@ -14,8 +14,6 @@ pub struct Files {
     pub order: Vec<u8>,
     /// The compiler that they are written for.
     pub compiler: Compiler,
-    /// Whether the rebuild gains from functions without padding.
-    pub pack_functions: bool,
     /// What became of each binary.
     pub binaries: Vec<BinaryStats>,
 }
@@ -40,6 +38,8 @@ pub struct BinaryStats {
     pub has_previous: bool,
     /// The hot functions that keep their block order, because the cluster file cannot name them alone.
     pub unnamed_functions: usize,
+    /// The hot functions that [`Job::skip`](super::Job::skip) leaves alone.
+    pub skipped_functions: usize,
 }
 
 /// The result of a [`Job`]. Nothing has been written yet.

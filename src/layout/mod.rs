@@ -63,6 +63,7 @@ impl Layout {
         }
         let (clusters, mut order) =
             gather(&shapes, &placement::place(profile, &shapes, &rules, previous, options, &model));
+        order.retain(|part| rules[part.function].may_move);
 
         let all = (&profile.graphs, &shapes, &clusters).in_batches();
         let (functions, sums): (Vec<_>, Vec<_>) =

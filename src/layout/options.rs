@@ -57,6 +57,8 @@ impl Default for Options {
 /// What the toolchain allows for one function, and what stands for its name.
 #[derive(Clone, Copy, Debug)]
 pub struct Rules {
+    /// Whether the linker may be told where to put it.
+    pub may_move: bool,
     /// Whether the compiler can be told a block order for it alone.
     pub may_reorder: bool,
     /// Whether its cold blocks may leave it.

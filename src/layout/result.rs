@@ -10,7 +10,7 @@ use crate::binary::{BlockId, FunctionIndex};
 pub struct Layout {
     /// The functions that ran, by address.
     pub functions: Vec<FunctionLayout>,
-    /// Their parts, in the order to link them in.
+    /// Their parts, in the order to link them in. A function that may not move has none here.
     pub order: Vec<Part>,
     /// What it holds.
     pub stats: Stats,

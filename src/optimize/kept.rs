@@ -34,7 +34,7 @@ struct Settings {
 
 impl Kept {
     pub fn new(files: &Files) -> Kept {
-        let settings = Settings { compiler: files.compiler, pack_functions: files.pack_functions };
+        let settings = Settings { compiler: files.compiler, pack_functions: false };
         Kept { clusters: files.clusters.clone(), order: files.order.clone(), settings, profiles: BTreeMap::new() }
     }
 

@@ -35,7 +35,6 @@ use std::borrow::Cow;
 pub use branch::{Bias, Branch, Direction};
 pub use footprint::{Cover, Footprint, Line};
 pub use listing::{Block, Listing};
-pub use names::demangle;
 pub use page::page;
 use rayon::prelude::*;
 pub use row::Row;
@@ -61,7 +60,6 @@ pub struct Explainer<'a> {
     samples: &'a samples::Stats,
     /// The share of the taken branches that are in the job's binaries.
     mapped_share: f64,
-    pack_functions: bool,
     kept_targets: usize,
     has_mispredictions: bool,
     names: Names<'a>,
@@ -89,11 +87,11 @@ pub struct Overview<'a> {
 impl<'a> Explainer<'a> {
     /// One for each binary of a job that has samples. An indirect call or jump shows `kept_targets` targets.
     pub fn all(outcome: &'a Outcome, subjects: &'a [Subject], kept_targets: usize) -> Vec<Explainer<'a>> {
-        let stats = outcome.files.iter().flat_map(|files| files.binaries.iter().map(|own| (own, files.pack_functions)));
+        let stats = outcome.files.iter().flat_map(|files| &files.binaries);
         let sampled = subjects.iter().zip(stats).filter(|(subject, _)| !subject.profile.graphs.is_empty());
         let mapped_share =
             sampled.clone().map(|(subject, _)| own_share(&subject.profile.stats, &outcome.samples)).sum();
-        let explain = |(subject, (stats, pack_functions)): (&'a Subject, _)| {
+        let explain = |(subject, stats): (&'a Subject, _)| {
             let executions: Vec<f64> = subject.profile.graphs.par_iter().map(row::execution).collect();
             let mut ranked: Vec<usize> = (0..executions.len()).collect();
             ranked.sort_by(|&left, &right| executions[right].total_cmp(&executions[left]));
@@ -104,7 +102,6 @@ impl<'a> Explainer<'a> {
                 stats,
                 samples: &outcome.samples,
                 mapped_share,
-                pack_functions,
                 kept_targets,
                 has_mispredictions: subject.profile.sampled.has_mispredictions(),
                 names: Names::new(&subject.binary),
@@ -147,7 +144,7 @@ impl<'a> Explainer<'a> {
     }
 
     fn footprints_of(&self, codes: &[Code]) -> [Footprint; 2] {
-        placement::before_and_after(self.subject, codes, self.pack_functions).map(|blocks| Footprint::new(&blocks))
+        placement::before_and_after(self.subject, codes).map(|blocks| Footprint::new(&blocks))
     }
 
     fn rows(&self, top: usize) -> Vec<Row<'_>> {

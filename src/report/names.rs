@@ -3,26 +3,8 @@
 use std::borrow::Cow;
 use std::sync::OnceLock;
 
-use cpp_demangle::{DemangleOptions, Symbol};
-
 use crate::address::LinkAddress;
-use crate::binary::{Binary, FunctionIndex, stable_name};
-
-/// A symbol as its source would spell it, without what the compiler adds to keep it unique.
-///
-/// ```
-/// use hotblocks::report::demangle;
-///
-/// assert_eq!(demangle(b"_ZL4initi.__uniq.271828.llvm.314159"), "init(int)");
-/// assert_eq!(demangle(b"_ZN3app4main17h0123456789abcdefE"), "app::main");
-/// assert_eq!(demangle(b"f"), "f");
-/// ```
-pub fn demangle(symbol: &[u8]) -> String {
-    let name = stable_name(symbol);
-    // Without the prefix, a short name such as `f` would be read as a type.
-    let cpp = || Symbol::new(&*name).ok()?.demangle_with_options(&DemangleOptions::new().no_return_type()).ok();
-    name.starts_with(b"_Z").then(cpp).flatten().unwrap_or_else(|| String::from_utf8_lossy(&name).into())
-}
+use crate::binary::{Binary, FunctionIndex, demangle};
 
 /// Demangles each function of a binary once, when it is first asked for.
 pub struct Names<'a> {

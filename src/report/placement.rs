@@ -14,8 +14,6 @@ use crate::profile::EdgeKind;
 
 /// The alignment of x86-64 functions and loops.
 const PADDED: u64 = 16;
-/// The same for functions that are packed.
-const PACKED: u64 = 2;
 /// How far a short x86-64 jump reaches.
 const SHORT_REACH: u64 = 127;
 
@@ -37,7 +35,7 @@ struct Section {
 }
 
 /// The blocks that ran in the profiled binary, and the same after the rebuild. Both are by address.
-pub fn before_and_after(subject: &Subject, codes: &[Code], pack_functions: bool) -> [Vec<Placed>; 2] {
+pub fn before_and_after(subject: &Subject, codes: &[Code]) -> [Vec<Placed>; 2] {
     let Subject { binary, layout, .. } = subject;
     let before = codes.par_iter().enumerate().flat_map_iter(|(index, code)| {
         (0..).zip(&code.graph.nodes).filter(|(_, node)| node.count > 0).map(move |(block, node)| Placed {
@@ -50,11 +48,7 @@ pub fn before_and_after(subject: &Subject, codes: &[Code], pack_functions: bool)
     let mut before: Vec<Placed> = before.collect();
     before.sort_by_key(|block| block.address);
 
-    let alignment = match binary.architecture().instruction_size() {
-        Some(size) => size.into(),
-        None if pack_functions => PACKED,
-        None => PADDED,
-    };
+    let alignment = binary.architecture().instruction_size().map_or(PADDED, u64::from);
     let functions = (0..codes.len()).into_par_iter();
     let sections: Vec<Vec<Section>> =
         functions.map(|index| sections(index, &codes[index], &layout.functions[index], alignment)).collect();

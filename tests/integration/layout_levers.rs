@@ -75,12 +75,7 @@ fn pieces_save_cache_misses_in_a_large_program() {
     assert_eq!(stat(&program, "hot_parts"), stat(&program, "hot_functions"));
     assert!(misses("app --no-cloning") < whole);
     assert!(stat(&program, "hot_parts") > stat(&program, "hot_functions") && program.gain(&before) > 0.1);
-    assert_has(&program.text("stats.json"), &["-align-all-functions=1"]);
-    // Builds pass their compile flags to the link too.
-    let flags = program.json("stats.json")["outputs"][0]["flags"]["compile"].to_string().replace(['[', ']', ','], " ");
-    program.run_cleanly(&format!(
-        "echo 'int main() {{}}' | clang-22 -xc -c - -o empty.o; clang-22 -Werror {flags} empty.o -o empty"
-    ));
+    assert!(!program.text("stats.json").contains("align"), "functions keep their alignment");
     assert_eq!(program.layout("app --threads 1"), program.layout("app --threads 7"));
 }
 

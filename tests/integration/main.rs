@@ -33,6 +33,7 @@ mod second_round;
 mod several_binaries;
 mod show;
 mod show_sites;
+mod skip;
 mod spe;
 mod stable_layout;
 mod stale;

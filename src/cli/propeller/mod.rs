@@ -10,6 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use self::abseil::{flags, switch};
 use self::options::{UNSUPPORTED, set};
+use super::switches::Switches;
 use super::{job, layout};
 
 pub(super) const CREATE_LLVM_PROF: &str = "create_llvm_prof";
@@ -55,8 +56,8 @@ pub(super) fn create_llvm_prof(arguments: Arguments) -> Result<layout::Arguments
                 ("profiler", "perf" | "perf_spe") | ("alsologtostderr", _) => {}
                 ("out" | "gcov", _) => layout.clusters = Some(value.clone().into()),
                 ("propeller_symorder", _) => layout.order = Some(value.clone().into()),
-                ("propeller_split_only", _) => layout.job.no_block_order = switch(&value)?,
-                ("propeller_layout_only", _) => layout.job.no_splitting = switch(&value)?,
+                ("propeller_split_only", _) => layout.job.switches.no_block_order = switch(&value)?,
+                ("propeller_layout_only", _) => layout.job.switches.no_splitting = switch(&value)?,
                 ("prof_sym_list", _) if !switch(&value)? => {}
                 _ => set(&mut layout, OLDER_FLAGS.iter().find(|flag| flag.0 == name).context(UNSUPPORTED)?.1, &value)?,
             }
@@ -66,7 +67,7 @@ pub(super) fn create_llvm_prof(arguments: Arguments) -> Result<layout::Arguments
     }
     ensure!(is_propeller, "hotblocks writes only Propeller's files; add --format=propeller");
     ensure!(
-        !(layout.job.no_block_order && layout.job.no_splitting),
+        !(layout.job.switches.no_block_order && layout.job.switches.no_splitting),
         "--propeller_split_only and --propeller_layout_only exclude each other; leave one out"
     );
     ensure!(
@@ -115,7 +116,8 @@ pub(super) fn generate_propeller_profiles(arguments: Arguments) -> Result<layout
 
 /// Those tools neither clone nor lay out across functions unless asked.
 fn defaults() -> layout::Arguments {
-    let job = job::Arguments { no_cloning: true, no_pieces: true, ..Default::default() };
+    let switches = Switches { no_cloning: true, no_pieces: true, ..Default::default() };
+    let job = job::Arguments { switches, ..Default::default() };
     layout::Arguments { job, ..Default::default() }
 }
 

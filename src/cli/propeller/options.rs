@@ -40,13 +40,13 @@ pub fn set(layout: &mut layout::Arguments, option: &str, value: &str) -> Result<
         // Units are named wherever they are needed, and functions in other sections are laid out but never split.
         ("output_module_name" | "filter_non_text_functions", _) => _ = switch(value)?,
         ("write_bb_hash", _) => layout.block_hashes = switch(value)?,
-        ("cluster_out_version", "VERSION_0" | "1") => layout.job.llvm_version = Some(16),
+        ("cluster_out_version", "VERSION_0" | "1") => layout.job.switches.llvm_version = Some(16),
         ("cluster_out_version", "VERSION_1" | "LATEST" | "2") => {}
-        ("code_layout_params.split_functions", _) => layout.job.no_splitting = !switch(value)?,
-        ("code_layout_params.reorder_hot_blocks", _) => layout.job.no_block_order = !switch(value)?,
-        ("code_layout_params.call_chain_clustering", _) => layout.job.no_function_order = !switch(value)?,
-        ("code_layout_params.inter_function_reordering", _) => layout.job.no_pieces = !switch(value)?,
-        ("path_profile_options.enable_cloning", _) => layout.job.no_cloning = !switch(value)?,
+        ("code_layout_params.split_functions", _) => layout.job.switches.no_splitting = !switch(value)?,
+        ("code_layout_params.reorder_hot_blocks", _) => layout.job.switches.no_block_order = !switch(value)?,
+        ("code_layout_params.call_chain_clustering", _) => layout.job.switches.no_function_order = !switch(value)?,
+        ("code_layout_params.inter_function_reordering", _) => layout.job.switches.no_pieces = !switch(value)?,
+        ("path_profile_options.enable_cloning", _) => layout.job.switches.no_cloning = !switch(value)?,
         _ => {
             let default = FIXED.iter().find(|fixed| fixed.0 == option).context(UNSUPPORTED)?.1;
             ensure!(
