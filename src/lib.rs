@@ -39,6 +39,7 @@ pub mod job;
 pub mod layout;
 pub mod optimize;
 pub mod output;
+pub mod part_names;
 pub mod perf;
 pub mod profile;
 pub mod record;

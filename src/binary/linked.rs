@@ -10,6 +10,7 @@ use object::{LittleEndian, Object, ObjectSymbol, elf};
 
 use super::elf::{Image, is_code};
 use super::functions::Functions;
+use super::symbols::is_typed_part;
 use super::{Architecture, Body, Compiler, Units, comment, debug_file, live_functions};
 use crate::address::LinkAddress;
 
@@ -33,7 +34,7 @@ pub struct CodeSymbol<'a> {
     pub address: LinkAddress,
     /// The index of its section.
     pub section: usize,
-    /// Whether its type says so. The parts that LLVM splits off a function have no type.
+    /// Whether it is a function. The parts that LLVM splits off one are not, even after they were given that type.
     pub is_function: bool,
 }
 
@@ -79,11 +80,17 @@ impl Linked {
             let section =
                 symbol.section_index().filter(|&index| elf.section_by_index(index).is_ok_and(|it| is_code(&it)));
             if let (Some(section), elf::STT_FUNC | elf::STT_NOTYPE) = (section, kind) {
+                let name = symbol.name_bytes().context("its symbols are damaged; link it again")?;
+                let is_part = kind == elf::STT_FUNC && is_typed_part(symbol.elf_symbol(), || name);
+                // An exported part has its local symbol too.
+                if is_part && symbol.elf_symbol().st_visibility() == elf::STV_PROTECTED {
+                    continue;
+                }
                 symbols.push(CodeSymbol {
-                    name: symbol.name_bytes().context("its symbols are damaged; link it again")?,
+                    name,
                     address: image.place(Some(section), symbol.elf_symbol().st_value(LittleEndian)),
                     section: section.0,
-                    is_function: kind == elf::STT_FUNC,
+                    is_function: kind == elf::STT_FUNC && !is_part,
                 });
             }
         }

@@ -28,6 +28,17 @@ pub struct Symbols {
     kernel_anchors: Vec<(&'static [u8], LinkAddress)>,
 }
 
+/// Whether an `STT_FUNC` symbol is no function, but a part that [`part_names`](crate::part_names) typed or exported.
+/// Those are hidden or protected, unlike the `f.cold` that GCC writes.
+pub fn is_typed_part<'a>(symbol: &elf::Sym64<LittleEndian>, name: impl FnOnce() -> &'a [u8]) -> bool {
+    if symbol.st_visibility() == elf::STV_DEFAULT {
+        return false;
+    }
+    let name = name();
+    let digits = name.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
+    name.ends_with(b".cold") || name.ends_with(b".eh") || name[..name.len() - digits].ends_with(b".__part.")
+}
+
 impl Symbols {
     /// Returns `None` for a stripped file.
     pub fn read(image: &Image) -> Result<Option<Symbols>> {
@@ -44,7 +55,7 @@ impl Symbols {
             let Ok(Some(section)) = table.symbol_section(LittleEndian, symbol, index) else { continue };
             let (address, name) =
                 (image.place(Some(section), symbol.st_value(LittleEndian)), symbol.st_name(LittleEndian));
-            if symbol.st_type() == elf::STT_FUNC {
+            if symbol.st_type() == elf::STT_FUNC && !is_typed_part(symbol, || symbols.name(name)) {
                 // The linker makes hidden symbols local too, but leaves them their visibility.
                 let is_static = symbol.is_local() && symbol.st_visibility() == elf::STV_DEFAULT;
                 symbols.functions.push(Symbol { address, name, is_static, is_weak: symbol.is_weak() });

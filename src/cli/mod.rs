@@ -10,6 +10,7 @@ mod job;
 mod layout;
 mod manual;
 mod merge;
+mod name_parts;
 mod optimize;
 mod progress;
 pub mod propeller;
@@ -48,6 +49,7 @@ enum Command {
     Record(record::Arguments),
     Layout(layout::Arguments),
     Verify(verify::Arguments),
+    NameParts(name_parts::Arguments),
     Flags(flags::Arguments),
     Save(save::Arguments),
     Merge(merge::Arguments),
@@ -95,6 +97,7 @@ fn run(arguments: Arguments) -> Result<ExitCode> {
         Command::Record(arguments) => record::run(arguments),
         Command::Layout(arguments) => layout::run(arguments),
         Command::Verify(arguments) => verify::run(arguments),
+        Command::NameParts(arguments) => name_parts::run(arguments),
         Command::Flags(arguments) => flags::run(arguments),
         Command::Save(arguments) => save::run(arguments),
         Command::Merge(arguments) => merge::run(arguments),

@@ -6,6 +6,7 @@ mod binaries;
 mod cargo;
 mod commands;
 mod counts;
+mod crash_reports;
 mod debug_files;
 mod drop_in;
 mod forecast;
