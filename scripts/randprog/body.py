@@ -87,7 +87,7 @@ class Body:
             lines += braces(f"{label}:", [*handler, "if (!--turns) goto out;", jump])
         return self.framed(lines)
 
-    def pad_after_empty_block(self) -> list[str]:
+    def pad_after_empty_block(self, branches: int = 1) -> list[str]:
         """A body whose first blocks that never run are an empty one and a landing pad. It needs the parameter `env`.
 
         If they open a section, the pad is at offset 0, which means "none". With -g, the unused variable hides from
@@ -95,7 +95,8 @@ class Body:
         """
         escape = braces(f"if ({self.condition()})", ["escape(x, env);", "u32 unused = 7;", "__builtin_unreachable();"])
         handler = braces("catch (const Small &error)", ["visit(error.value);"])
-        return self.framed([*braces("try", [*self.two_way(), *escape]), *handler, "sink = x;"])
+        before = [f"if ({self.condition()}) sink = x + {number};" for number in range(branches - 1)]
+        return self.framed([*braces("try", [*before, *self.two_way(), *escape]), *handler, "sink = x;"])
 
     def framed(self, lines: list[str]) -> list[str]:
         callee = self.pick(self.allowed.callees, Place()) if self.chance(0.3) else None

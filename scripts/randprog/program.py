@@ -80,6 +80,19 @@ class Unit:
         self.define("static NOINLINE u32 jumper(u32 x, jmp_buf env)", body, lines)
         self.jumpers.append(Callee("jumper", body.cost))
 
+    def twin(self) -> None:
+        """Adds a function with a landing pad that the other program has too, but with other block ids.
+
+        The clusters of one can put the other's pad at the start of a section.
+        """
+        body = Body(self.random, Allowed(), 0)
+        self.define(
+            "NOINLINE u32 twin(u32 x, jmp_buf env)", body, body.pad_after_empty_block(self.random.randint(1, 3))
+        )
+        lines = ["jmp_buf env;", "if (setjmp(env)) return x * 5;", "return twin(x, env) + 1;"]
+        self.lines += braces("NOINLINE u32 call_twin(u32 x)", lines)
+        self.add(Callee("call_twin", 1))
+
     def hook(self, weak: bool) -> None:
         body = Body(self.random, replace(self.allowed(), callees=(), jumpers=()), 4)
         self.define(f"EXPORT {'__attribute__((weak)) ' * weak}NOINLINE u32 hook(u32 x)", body, body.structured())
@@ -176,10 +189,13 @@ def generate(seed: int) -> Program:
         files[others[0]] = unit.text()
 
     mains = []
-    for stem in ("main", "sibling")[: 1 + (random.random() < 0.2)]:
+    has_sibling = random.random() < 0.2
+    for stem in ("main", "sibling") if has_sibling else ("main",):
         unit = Unit(random, features, "main", features.exceptions, inlines)
         unit.lines += [f"EXPORT u32 {entry.expression}(u32);" for entry in entries] + ['#include "driver.h"', ""]
         unit.fill(imported, random.random() < 0.2 if has_hook else None)
+        if has_sibling and unit.cxx:
+            unit.twin()
         unit.entry("static u32 play(u32 x)", entries)
         mains.append(unit.file_name(stem))
         files[mains[-1]] = unit.text()
@@ -190,7 +206,7 @@ def generate(seed: int) -> Program:
         files=files,
         main=mains[0],
         others=others,
-        sibling=mains[1] if len(mains) > 1 else None,
+        sibling=mains[1] if has_sibling else None,
         training=[str(random.getrandbits(31)), str(TRAINING_STEPS), "0"],
         cold_inputs=[[str(random.getrandbits(31)), "5000", hex(mask)] for mask in masks],
     )
