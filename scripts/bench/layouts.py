@@ -45,7 +45,8 @@ class Tools:
 
     def layout_command(self, binary: Path, recording: Path, layout: Layout) -> Command:
         outputs: Command = ["--clusters", layout.clusters, "--order", layout.order]
-        return [self.hotblocks, "layout", binary, recording, *outputs, *self.layout_arguments]
+        # Like its peers, it splits every function, whether or not a crash report could name the parts.
+        return [self.hotblocks, "layout", binary, recording, *outputs, "--allow-unnamed-parts", *self.layout_arguments]
 
 
 @dataclass

@@ -58,8 +58,7 @@ def matched_by_clang(contest: Contest, old: Workload, profile: Path, draft: Path
     layout, hashed = Layout.named(draft), draft / "hashed"
     run(WORKLOAD, "link", old.name, hashed, environment={"COMPILE_FLAGS": llvm_option(old, "-emit-bb-hash")})
     run(*contest.tools.layout_command(hashed, profile, layout), "--block-hashes")
-    options = ("-basic-block-section-match-infer", "-align-all-functions=1")
-    return contest.workload.relink(layout, " ".join(llvm_option(old, option) for option in options))
+    return contest.workload.relink(layout, llvm_option(old, "-basic-block-section-match-infer"))
 
 
 def second_round(contest: Contest, first: Build, draft: Path) -> Build:

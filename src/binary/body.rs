@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::address_map::Visitor;
 use super::block::{Block, BlockIndex, Traits};
-use super::decode::{Architecture, Flow, Instruction, Instructions};
+use super::decode::{Architecture, Flow, Instruction, Instructions, Operands};
 use super::fingerprint::Essence;
 use crate::address::LinkAddress;
 
@@ -31,6 +31,13 @@ pub struct Part {
     pub code: Vec<u8>,
     /// Its blocks, in the function's list.
     pub blocks: Range<usize>,
+}
+
+impl Part {
+    /// The address after its last byte.
+    pub fn end(&self) -> LinkAddress {
+        LinkAddress(self.start.0.saturating_add(self.code.len() as u64))
+    }
 }
 
 /// Collects a record of the address map.
@@ -171,6 +178,14 @@ impl Body {
         )
     }
 
+    /// On aarch64, whether its first instruction is a `bti`, or a `paciasp` or `pacibsp`, which can stand for one.
+    pub fn starts_with_bti(&self) -> bool {
+        let first = self.code_from(self.block(self.entry).address).and_then(|code| code.first_chunk());
+        first
+            .map(|&word| u32::from_le_bytes(word))
+            .is_some_and(|word| word & !0xc0 == 0xd503_241f || word & !0x40 == 0xd503_233f)
+    }
+
     /// The instructions of all its blocks, by address.
     pub fn instructions(&self) -> impl Iterator<Item = (BlockIndex, Instruction)> {
         self.decode(|decoder| decoder.next())
@@ -179,6 +194,11 @@ impl Body {
     /// The same, with what each adds to its block's fingerprint.
     pub(crate) fn essences(&self) -> impl Iterator<Item = (BlockIndex, (Instruction, Essence))> {
         self.decode(|decoder| decoder.next_with_essence())
+    }
+
+    /// The same, with the operands of each.
+    pub fn operands(&self) -> impl Iterator<Item = (BlockIndex, (Instruction, Operands))> {
+        self.decode(|decoder| decoder.next_with_operands())
     }
 
     fn decode<T>(&self, next: impl Fn(&mut Instructions) -> Option<T> + Copy) -> impl Iterator<Item = (BlockIndex, T)> {

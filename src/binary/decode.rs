@@ -1,6 +1,6 @@
 //! Finds the branches in machine code.
 
-use iced_x86::{Decoder, DecoderOptions, FlowControl, Mnemonic};
+use iced_x86::{Decoder, DecoderOptions, FlowControl, Mnemonic, OpKind};
 use serde::Serialize;
 
 use super::fingerprint::Essence;
@@ -46,6 +46,19 @@ pub struct Instruction {
     pub flow: Flow,
     /// On aarch64, whether it begins a stack frame: it lowers the stack pointer, or signs the return address.
     pub opens_frame: bool,
+}
+
+/// What an instruction shows of labels, apart from its flow.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Operands {
+    /// An address that it gives relative to its own.
+    pub relative: Option<LinkAddress>,
+    /// A constant that may be an address, in a binary whose addresses are fixed.
+    pub absolute: Option<LinkAddress>,
+    /// Whether it is an x86-64 branch with no long form: `jrcxz` or `loop`.
+    pub has_short_reach: bool,
+    /// Whether it is a `nop`.
+    pub is_padding: bool,
 }
 
 impl Architecture {
@@ -109,6 +122,13 @@ impl Instructions<'_> {
         next
     }
 
+    /// The next instruction, and its operands.
+    #[inline]
+    pub(super) fn next_with_operands(&mut self) -> Option<(Instruction, Operands)> {
+        let address = self.address;
+        self.next_with(x86_operands, |word| aarch64_operands(word, address))
+    }
+
     #[inline(always)]
     fn next_with<T>(
         &mut self,
@@ -155,6 +175,30 @@ fn x86_flow(instruction: &iced_x86::Instruction) -> (u8, Flow) {
         FlowControl::Next | FlowControl::Interrupt | FlowControl::XbeginXabortXend => Flow::Next,
     };
     (instruction.len() as u8, flow)
+}
+
+#[inline(always)]
+fn x86_operands(instruction: &iced_x86::Instruction) -> Operands {
+    let displacement = Some(LinkAddress(instruction.memory_displacement64()));
+    let (relative, absolute) = match instruction.op1_kind() {
+        OpKind::Memory if instruction.is_ip_rel_memory_operand() => (displacement, None),
+        OpKind::Memory => (None, displacement),
+        OpKind::Immediate32 | OpKind::Immediate32to64 | OpKind::Immediate64 => {
+            (None, Some(LinkAddress(instruction.immediate(1))))
+        }
+        _ => (None, None),
+    };
+    use Mnemonic::{Jecxz, Jrcxz, Loop, Loope, Loopne, Nop};
+    let has_short_reach = matches!(instruction.mnemonic(), Jecxz | Jrcxz | Loop | Loope | Loopne);
+    Operands { relative, absolute, has_short_reach, is_padding: instruction.mnemonic() == Nop }
+}
+
+fn aarch64_operands(word: u32, address: LinkAddress) -> Operands {
+    // ADR has the low two bits of its signed offset apart from the other nineteen.
+    let offset = (word as i32) << 8 >> 13 << 2 | (word >> 29 & 3) as i32;
+    let is_adr = word & 0x9f00_0000 == 0x1000_0000;
+    let relative = is_adr.then(|| LinkAddress(address.0.wrapping_add_signed(offset.into())));
+    Operands { relative, ..Operands::default() }
 }
 
 fn aarch64_flow(word: u32, address: LinkAddress) -> Flow {

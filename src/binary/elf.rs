@@ -98,6 +98,22 @@ impl Image {
         parse(&self.mapped)
     }
 
+    /// Whether its GNU property note has aarch64's BTI feature.
+    pub fn is_marked_for_bti(&self) -> Result<bool> {
+        let elf = self.elf()?;
+        let Some(section) = elf.section_by_name(".note.gnu.property") else { return Ok(false) };
+        let Some(mut notes) = section.elf_section_header().notes(LittleEndian, elf.data())? else { return Ok(false) };
+        while let Some(note) = notes.next()? {
+            let Some(mut properties) = note.gnu_properties(LittleEndian) else { continue };
+            while let Some(property) = properties.next()? {
+                if property.pr_type() == elf::GNU_PROPERTY_AARCH64_FEATURE_1_AND {
+                    return Ok(property.data_u32(LittleEndian)? & elf::GNU_PROPERTY_AARCH64_FEATURE_1_BTI != 0);
+                }
+            }
+        }
+        Ok(false)
+    }
+
     /// The address of a symbol with this value in this section.
     pub fn place(&self, section: Option<object::SectionIndex>, value: u64) -> LinkAddress {
         LinkAddress(value.wrapping_add(section.and_then(|index| self.section_bases.get(index.0)).copied().unwrap_or(0)))

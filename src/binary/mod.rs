@@ -11,10 +11,13 @@ mod elf;
 mod fingerprint;
 mod functions;
 mod linked;
+mod references;
 mod source_lines;
 mod stable_name;
 mod symbols;
 mod units;
+mod unwind;
+mod versions;
 
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
@@ -24,7 +27,7 @@ use anyhow::{Context, Result, ensure};
 pub use block::{Block, BlockId, BlockIndex, Traits};
 pub use body::{Body, Cursor, Outline, Part};
 pub use compiler::{Compiler, Driver, versions_after};
-pub use decode::{Architecture, Flow, Instruction, Instructions};
+pub use decode::{Architecture, Flow, Instruction, Instructions, Operands};
 pub use demangle::{demangle, demangle_without_parameters};
 pub use elf::Segment;
 pub use fingerprint::Fingerprint;
@@ -32,6 +35,8 @@ pub(crate) use fingerprint::mix;
 pub use functions::FunctionIndex;
 pub use linked::{CodeSymbol, Linked};
 use object::{Object, ObjectKind, ObjectSection};
+pub use references::Reference;
+use rustc_hash::FxHashSet;
 pub use source_lines::{SourceLine, SourceLines};
 pub use stable_name::stable_name;
 use thiserror::Error;
@@ -110,7 +115,7 @@ impl Binary {
             _ => Loading::Anywhere,
         };
         let special_sections = (code.iter())
-            .filter(|section| !section.name_bytes().is_ok_and(|name| name == b".text" || name.starts_with(b".text.")))
+            .filter(|section| !section.name_bytes().is_ok_and(is_ordinary_code))
             .map(|section| (image.place(Some(section.index()), section.address()), section.size()))
             .map(|(start, size)| start..LinkAddress(start.0.saturating_add(size)))
             .collect();
@@ -199,6 +204,16 @@ impl Binary {
         self.names_at(self.entry(function))
     }
 
+    /// Those of its names that may be the compiler's. The others have a symbol version, or come from `--defsym`, which
+    /// does not give a symbol the function's size, and may take the name from another function.
+    pub fn own_names(&self, function: FunctionIndex) -> impl Iterator<Item = &[u8]> {
+        let entry = self.entry(function);
+        let size = self.part_at(entry).map(|(part, _)| part.end.0 - part.start.0);
+        let is_size_known = self.symbols.sized_at(entry).any(|(_, own)| Some(own) == size);
+        let fitting = self.symbols.sized_at(entry).filter(move |&(_, own)| Some(own) == size || !is_size_known);
+        fitting.map(|(name, _)| name).filter(|name| !name.contains(&b'@'))
+    }
+
     /// The names of the function that starts at `address`, with or without a record in the map.
     pub fn names_at(&self, address: LinkAddress) -> impl Iterator<Item = &[u8]> {
         self.symbols.at(address)
@@ -224,14 +239,45 @@ impl Binary {
         self.symbols.is_weak(self.entry(function)) || self.names(function).any(|name| name == b"main")
     }
 
-    /// Whether a symbol with no type, such as a label in inline assembly, lies in `block` or at its end.
-    pub fn has_label(&self, block: &Block) -> bool {
-        !self.symbols.labels(block.address, block.end()).is_empty()
+    /// The symbols with no type, such as the labels of inline assembly, that lie strictly inside `range`.
+    pub fn labels_inside(&self, range: Range<LinkAddress>) -> &[LinkAddress] {
+        self.symbols.labels(after_start(range))
+    }
+
+    /// Whether a function symbol lies strictly inside `range`.
+    pub fn has_entry_inside(&self, range: Range<LinkAddress>) -> bool {
+        self.symbols.within(after_start(range)).next().is_some()
     }
 
     /// Whether the function is in a section with a name of its own, which it must not leave.
     pub fn is_in_special_section(&self, function: FunctionIndex) -> bool {
         self.special_sections.iter().any(|section| section.contains(&self.entry(function)))
+    }
+
+    /// The names of all functions in such sections.
+    pub fn names_in_special_sections(&self) -> impl Iterator<Item = &[u8]> {
+        self.special_sections.iter().flat_map(|section| self.symbols.within(section.clone()))
+    }
+
+    /// The entries of the exported functions that the compiler may know by another name, though no symbol shows it.
+    pub fn possibly_renamed(&self) -> FxHashSet<LinkAddress> {
+        versions::possibly_renamed(&self.image, &self.symbols).unwrap_or_default()
+    }
+
+    /// The data that points into `functions`, which are sorted, by target.
+    pub fn references(&self, functions: &[FunctionIndex]) -> Vec<Reference> {
+        references::read(&self.image, &self.parts_of(functions), self.loading == Loading::Fixed).unwrap_or_default()
+    }
+
+    /// The entries of those of `functions` whose unwind tables hold only at calls.
+    pub fn with_synchronous_unwind_tables(&self, functions: &[FunctionIndex]) -> FxHashSet<LinkAddress> {
+        let entries = functions.iter().map(|&function| self.entry(function)).collect();
+        unwind::synchronous(&self.image, &entries).unwrap_or_default()
+    }
+
+    /// Whether it asks the loader to enforce aarch64's branch target identification.
+    pub fn is_marked_for_bti(&self) -> bool {
+        self.image.is_marked_for_bti().unwrap_or_default()
     }
 
     /// Whether it was built with a layout already, so that its blocks are not in the compiler's order.
@@ -252,9 +298,13 @@ impl Binary {
 
     /// Reads the source lines of `functions`, which are sorted. There are none without debug info.
     pub fn source_lines(&self, functions: &[FunctionIndex]) -> SourceLines {
+        SourceLines::read(self.debug.as_ref().unwrap_or(&self.image), &self.parts_of(functions)).unwrap_or_default()
+    }
+
+    /// The parts of `functions`, which are sorted, by address.
+    fn parts_of(&self, functions: &[FunctionIndex]) -> Vec<Range<LinkAddress>> {
         let parts = self.functions.parts().iter().filter(|(_, function)| functions.binary_search(function).is_ok());
-        let wanted: Vec<_> = parts.map(|(range, _)| range.clone()).collect();
-        SourceLines::read(self.debug.as_ref().unwrap_or(&self.image), &wanted).unwrap_or_default()
+        parts.map(|(range, _)| range.clone()).collect()
     }
 
     /// The compiler's own hashes of a function's blocks. There are none unless it was built with `-emit-bb-hash`.
@@ -272,6 +322,16 @@ impl Binary {
 fn live_functions(image: &Image, richer: &Image) -> Result<Functions> {
     let mapped = if functions::has_map(image) { image } else { richer };
     Functions::read(mapped, |range| range.start.0 != 0 && file_offset(&image.segments, range).is_some())
+}
+
+/// Whether a section of this name holds functions that asked for no section. `.ltext` is the large code model's.
+fn is_ordinary_code(name: &[u8]) -> bool {
+    let suffix = name.strip_prefix(b".text").or(name.strip_prefix(b".ltext"));
+    suffix.is_some_and(|suffix| suffix.is_empty() || suffix.starts_with(b"."))
+}
+
+fn after_start(range: Range<LinkAddress>) -> Range<LinkAddress> {
+    LinkAddress(range.start.0.saturating_add(1))..range.end
 }
 
 /// What the compilers and the linker have said of themselves.

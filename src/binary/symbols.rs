@@ -1,5 +1,7 @@
 //! The names of functions.
 
+use std::ops::Range;
+
 use anyhow::{Context, Result};
 use object::read::elf::Sym;
 use object::{LittleEndian, Object, elf};
@@ -15,6 +17,7 @@ struct Symbol {
     address: LinkAddress,
     /// An offset in the strings.
     name: u32,
+    size: u32,
     is_static: bool,
     is_weak: bool,
 }
@@ -58,7 +61,8 @@ impl Symbols {
             if symbol.st_type() == elf::STT_FUNC && !is_typed_part(symbol, || symbols.name(name)) {
                 // The linker makes hidden symbols local too, but leaves them their visibility.
                 let is_static = symbol.is_local() && symbol.st_visibility() == elf::STV_DEFAULT;
-                symbols.functions.push(Symbol { address, name, is_static, is_weak: symbol.is_weak() });
+                let size = symbol.st_size(LittleEndian) as u32;
+                symbols.functions.push(Symbol { address, name, size, is_static, is_weak: symbol.is_weak() });
             }
             // On aarch64, `$x` marks where code starts. The parts of a laid-out function have sizes, as no label has.
             if symbol.st_type() == elf::STT_NOTYPE
@@ -93,10 +97,21 @@ impl Symbols {
         self.starting_at(address).map(|symbol| self.name(symbol.name))
     }
 
-    /// The labels from `first` to `last`.
-    pub fn labels(&self, first: LinkAddress, last: LinkAddress) -> &[LinkAddress] {
-        let rest = &self.labels[self.labels.partition_point(|&label| label < first)..];
-        &rest[..rest.partition_point(|&label| label <= last)]
+    /// The same, each with its size.
+    pub fn sized_at(&self, address: LinkAddress) -> impl Iterator<Item = (&[u8], u64)> {
+        self.starting_at(address).map(|symbol| (self.name(symbol.name), symbol.size.into()))
+    }
+
+    /// The names of the functions that start in `range`.
+    pub fn within(&self, range: Range<LinkAddress>) -> impl Iterator<Item = &[u8]> {
+        let rest = &self.functions[self.functions.partition_point(|symbol| symbol.address < range.start)..];
+        rest.iter().take_while(move |symbol| symbol.address < range.end).map(|symbol| self.name(symbol.name))
+    }
+
+    /// The labels in `range`.
+    pub fn labels(&self, range: Range<LinkAddress>) -> &[LinkAddress] {
+        let rest = &self.labels[self.labels.partition_point(|&label| label < range.start)..];
+        &rest[..rest.partition_point(|&label| label < range.end)]
     }
 
     pub fn is_weak(&self, address: LinkAddress) -> bool {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use indicatif::{HumanBytes, HumanCount};
 
-use crate::job::{BinaryStats, Outcome, ProfileMatch};
+use crate::job::{BinaryStats, Hazard, Outcome, ProfileMatch};
 use crate::profile::BranchDrop;
 use crate::report::counted;
 use crate::samples::{self, Dropped, EntryDrop, SampleDrop};
@@ -84,8 +84,11 @@ pub fn describe(binary: &BinaryStats, out: &mut Formatter) -> fmt::Result {
     if binary.has_previous {
         writeln!(out, "kept:     the previous shape of {}", counted(layout.kept_functions as u64, "hot function"))?;
     }
-    if binary.skipped_functions > 0 {
-        writeln!(out, "skipped:  {}", counted(binary.skipped_functions as u64, "hot function"))?;
+    if binary.limits.skipped_functions > 0 {
+        writeln!(out, "skipped:  {}", counted(binary.limits.skipped_functions as u64, "hot function"))?;
+    }
+    for (&hazard, &count) in &binary.limits.limited_functions {
+        writeln!(out, "limited:  {} {}", counted(count as u64, "hot function"), limit(hazard))?;
     }
     if layout.fits_cache {
         writeln!(
@@ -99,14 +102,35 @@ pub fn describe(binary: &BinaryStats, out: &mut Formatter) -> fmt::Result {
             "note:     these samples have no branches, so edges are estimated; branch stacks (hotblocks record, or perf record -b) would do better"
         )?;
     }
-    if binary.unnamed_functions > 0 {
+    if binary.limits.unnamed_functions > 0 {
         writeln!(
             out,
             "note:     the block order stays in {} that the cluster file cannot name; where names are shared, build with -funique-internal-linkage-names or -gmlt",
-            counted(binary.unnamed_functions as u64, "hot function")
+            counted(binary.limits.unnamed_functions as u64, "hot function")
         )?;
     }
     Ok(())
+}
+
+/// What became of the functions with `hazard`, and why.
+fn limit(hazard: Hazard) -> &'static str {
+    match hazard {
+        Hazard::Renamed => "left alone, as the linker may have changed the name",
+        Hazard::SeveralEntries => "left alone, for several entry points",
+        Hazard::NamedSection => "left alone, for a named section",
+        Hazard::CfiCheck => "kept first, for control-flow integrity",
+        Hazard::AssemblyAcrossBlocks => "only moved, for inline assembly that spans blocks",
+        Hazard::AsmGoto => "neither split nor cloned, for asm goto",
+        Hazard::AssemblyLabel => "neither split nor cloned, for a label in inline assembly",
+        Hazard::LocalLabel => "not cloned, for what may be a label in inline assembly",
+        Hazard::LabelArithmetic => "neither split nor cloned, for arithmetic on label addresses",
+        Hazard::JumpTable => "not split, for a jump table on aarch64",
+        Hazard::ColdPartUnwinding => "not split, as unwinding through cold parts on aarch64 needs LLVM 21",
+        Hazard::LatePrologue => "only moved, for shrink-wrapping with synchronous unwind tables",
+        Hazard::BranchProtection => "not split, for BTI",
+        Hazard::UntypedParts => "not split, to keep the names in backtraces; see --name-parts",
+        Hazard::UnexportedParts => "not split, to keep the names that dladdr finds; see --allow-unnamed-parts",
+    }
 }
 
 fn reasons<R: Copy>(dropped: &Dropped<R>, words: impl Fn(R) -> &'static str) -> Vec<String> {

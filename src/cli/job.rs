@@ -8,6 +8,7 @@ use super::inputs;
 use super::progress::Bar;
 use super::switches::Switches;
 use crate::job::{Job, Outcome, Subject};
+use crate::part_names::AfterLink;
 
 #[derive(clap::Args, Default)]
 #[group(skip)]
@@ -24,6 +25,9 @@ pub struct Arguments {
 
     #[command(flatten)]
     pub switches: Switches,
+    /// Split functions for a rebuild on which you will run `hotblocks name-parts`, to keep the names in backtraces
+    #[arg(long, help_heading = "Layout", conflicts_with = "allow_unnamed_parts")]
+    pub name_parts: bool,
     /// The cluster file of an earlier layout, to keep what is still good of it
     #[arg(long, value_name = "FILE", help_heading = "Layout", requires = "previous_order")]
     pub previous_clusters: Option<PathBuf>,
@@ -57,12 +61,14 @@ impl Arguments {
     }
 
     pub fn job(&self) -> Job {
+        let settings = self.switches.job();
         Job {
+            after_link: if self.name_parts { AfterLink::TypeParts } else { settings.after_link },
             binaries: std::iter::once(&self.inputs.binary).chain(&self.more_binaries).cloned().collect(),
             combine: self.combine,
             previous_clusters: self.previous_clusters.clone(),
             previous_order: self.previous_order.clone(),
-            ..self.inputs.add_to(self.switches.job())
+            ..self.inputs.add_to(settings)
         }
     }
 }

@@ -69,6 +69,9 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 
     if !arguments.quiet {
         super::say(&summary.to_string());
+        if arguments.job.name_parts {
+            super::say("then:     run hotblocks name-parts on the rebuilt binary, before it is stripped\n");
+        }
         if arguments.block_hashes {
             super::say(
                 "changed:  to have clang match other code, also compile with -mllvm -basic-block-section-match-infer\n",

@@ -2,6 +2,7 @@
 
 use crate::job::{Job, NamePattern};
 use crate::layout::{self, Effort};
+use crate::part_names::AfterLink;
 
 #[derive(clap::Args, Clone, Default)]
 #[group(skip)]
@@ -30,6 +31,9 @@ pub struct Switches {
     /// Order functions by heat alone, not by which run together
     #[arg(long, help_heading = "Layout")]
     pub no_function_order: bool,
+    /// Split functions even where a crash report could not name their parts
+    #[arg(long, help_heading = "Layout")]
+    pub allow_unnamed_parts: bool,
     /// Write for this major version of LLVM, not for the one that built the binary
     #[arg(long, value_name = "N", help_heading = "Layout", value_parser = clap::value_parser!(u32).range(12..))]
     pub llvm_version: Option<u32>,
@@ -40,6 +44,7 @@ impl Switches {
     pub fn job(&self) -> Job {
         Job {
             skip: self.skip.clone(),
+            after_link: if self.allow_unnamed_parts { AfterLink::NamesNotNeeded } else { AfterLink::Nothing },
             llvm_version: self.llvm_version,
             no_repair: self.no_repair,
             layout: layout::Options {

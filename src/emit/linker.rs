@@ -46,44 +46,55 @@ impl Linker {
     /// The text of its equivalent of `order`, if it needs one.
     pub fn translate(self, order: &OrderFile) -> Option<Vec<u8>> {
         let sections = order.symbols.iter().map(|symbol| sections(symbol));
-        let text: String = match self {
-            Linker::Lld | Linker::Mold => return None,
-            Linker::Gold => sections.flatten().map(|name| name + "\n").collect(),
+        match self {
+            Linker::Lld | Linker::Mold => None,
+            Linker::Gold => Some(sections.flatten().flat_map(|name| [name, b"\n".into()]).flatten().collect()),
             Linker::Bfd => {
-                let lines: String = sections.map(|names| format!("    *({})\n", names.join(" "))).collect();
-                format!("SECTIONS {{\n  .text.ordered : {{\n{lines}  }}\n}} INSERT BEFORE .text;\n")
+                let mut text = b"SECTIONS {\n  .text.ordered : {\n".to_vec();
+                for names in sections {
+                    let names: Vec<_> = names.into_iter().map(quoted).collect();
+                    text.extend([b"    *(", &names.join(&b' ')[..], b")\n"].concat());
+                }
+                text.extend(b"  }\n} INSERT BEFORE .text;\n");
+                Some(text)
             }
-        };
-        Some(text.into())
+        }
     }
 }
 
 /// The names that the section of `symbol` may have.
-fn sections(symbol: &[u8]) -> Vec<String> {
+fn sections(symbol: &[u8]) -> Vec<Vec<u8>> {
     let (function, kind) = split_symbol(symbol);
     let function = pattern(function);
+    let section = |prefix: &str, suffix: &[u8]| [b".text.", prefix.as_bytes(), &function, suffix].concat();
     match kind {
-        PartKind::Entry => PREFIXES.iter().map(|prefix| format!(".text.{prefix}{function}")).collect(),
+        PartKind::Entry => PREFIXES.iter().map(|prefix| section(prefix, b"")).collect(),
         // A function in the cluster file is hot, unless it is not optimised at all.
         PartKind::Cluster(number) => {
-            PREFIXES[..2].iter().map(|prefix| format!(".text.{prefix}{function}.{function}.__part.{number}")).collect()
+            let part = [b".", &function[..], format!(".__part.{number}").as_bytes()].concat();
+            PREFIXES[..2].iter().map(|prefix| section(prefix, &part)).collect()
         }
-        PartKind::Cold => vec![format!(".text.split.{function}")],
-        PartKind::LandingPads => vec![format!(".text.eh.{function}")],
+        PartKind::Cold => vec![section("split.", b"")],
+        PartKind::LandingPads => vec![section("eh.", b"")],
     }
 }
 
-/// Neither linker can quote a name, so a wildcard stands for each character that it might take as syntax.
-fn pattern(name: &[u8]) -> String {
-    let mut pattern = String::new();
+/// Both linkers take a section's name for a glob, even in quotes.
+fn pattern(name: &[u8]) -> Vec<u8> {
+    let mut pattern = Vec::with_capacity(name.len());
     for &byte in name {
         match byte {
-            b'0'..=b'9' | b'A'..=b'Z' | b'a'..=b'z' | b'_' | b'.' | b'$' => pattern.push(byte.into()),
-            0..0x80 => pattern.push('?'),
-            // How many bytes `?` takes depends on the linker's locale.
-            _ if !pattern.ends_with('*') => pattern.push('*'),
-            _ => {}
+            b'*' | b'?' | b'[' => pattern.extend([b'[', byte, b']']),
+            // There is no escape for these that both know.
+            b'"' | b'\\' | ..b' ' => pattern.push(b'?'),
+            _ => pattern.push(byte),
         }
     }
     pattern
+}
+
+/// `name` as one word of a linker script.
+fn quoted(name: Vec<u8>) -> Vec<u8> {
+    let is_plain = name.iter().all(|byte| byte.is_ascii_alphanumeric() || b"_.$".contains(byte));
+    if is_plain { name } else { [b"\"", &name[..], b"\""].concat() }
 }

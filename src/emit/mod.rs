@@ -12,7 +12,7 @@ pub use clusters::cluster_file;
 pub use dialect::Dialect;
 pub use linker::Linker;
 pub use names::{Heading, headings, without_dot};
-pub use order::order_file;
+pub use order::{CFI_CHECK, order_file};
 pub use read::{ClusterFile, ListedFunction, OrderFile, PartKind, split_symbol};
 
 use crate::binary::Binary;

@@ -43,7 +43,7 @@ pub fn headings<'a>(binaries: &[(&'a Binary, Vec<FunctionIndex>)], dialect: Dial
     let headings_of = |own: (usize, FunctionIndex)| {
         let binary = binaries[own.0].0;
         let mut names: Vec<&[u8]> =
-            binary.names(own.1).filter(|name| dialect.can_name(name) && !binary.is_ambiguous(own.1)).collect();
+            binary.own_names(own.1).filter(|name| dialect.can_name(name) && !binary.is_ambiguous(own.1)).collect();
         names.sort_unstable();
         names.dedup();
         // Two binaries may hold the very same function, from a header or a static library. Of a static

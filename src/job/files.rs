@@ -1,15 +1,13 @@
 //! The last passes: from the profiles of one build's binaries to its pair of files.
 
-use std::hash::BuildHasher;
-
-use rayon::prelude::*;
-use rustc_hash::FxBuildHasher;
+use anyhow::Result;
 
 use super::previous::PreviousFiles;
+use super::rules::Decision;
 use super::{BinaryStats, Files, Job, Phases};
-use crate::binary::{Architecture, Binary, Compiler, FunctionIndex, stable_name};
+use crate::binary::{Binary, Compiler, FunctionIndex};
 use crate::emit::{self, Dialect, Heading, Output};
-use crate::layout::{Layout, Rules};
+use crate::layout::Layout;
 use crate::profile::Profile;
 
 impl Job {
@@ -20,7 +18,7 @@ impl Job {
         previous: Option<&PreviousFiles>,
         samples: u64,
         phases: &mut Phases,
-    ) -> (Files, Vec<Layout>) {
+    ) -> Result<(Files, Vec<Layout>)> {
         let oldest = build
             .iter()
             .map(|(binary, _)| binary.compiler)
@@ -28,20 +26,18 @@ impl Job {
             .expect("a build has a binary");
         let compiler = Compiler { llvm: self.llvm_version.unwrap_or(oldest.llvm), ..oldest };
         let dialect = Dialect::of(compiler.llvm);
-        let wanted: Vec<_> = build
+        let hot: Vec<_> = build
             .iter()
             .map(|(binary, profile)| (*binary, profile.graphs.iter().map(|graph| graph.function).collect()))
             .collect();
-        let mut headings = phases.time("names", || emit::headings(&wanted, dialect));
-        for ((binary, functions), headings) in wanted.iter().zip(&mut headings) {
-            let skipped = functions.iter().zip(headings).filter(|&(&function, _)| self.skips(binary, function));
-            skipped.for_each(|(_, headings)| headings.clear());
-        }
-        let lay_out = |((binary, profile), headings): (&(&Binary, Profile), &Vec<_>)| {
-            let previous = previous.map(|files| files.find(binary, profile, headings)).unwrap_or_default();
-            Layout::new(profile, &self.rules(binary, compiler, profile, headings), &previous, samples, &self.layout)
+        let mut headings = phases.time("names", || emit::headings(&hot, dialect));
+        let decisions = phases.time("rules", || self.decide_all(&hot, compiler, &mut headings))?;
+        let lay_out = |index: usize| {
+            let (binary, profile) = &build[index];
+            let previous = previous.map(|files| files.find(binary, profile, &headings[index])).unwrap_or_default();
+            Layout::new(profile, &decisions[index].rules, &previous, samples, &self.layout)
         };
-        let layouts: Vec<Layout> = phases.time("layout", || build.iter().zip(&headings).map(lay_out).collect());
+        let layouts: Vec<Layout> = phases.time("layout", || (0..build.len()).map(lay_out).collect());
 
         let outputs: Vec<_> = (build.iter().zip(&layouts).zip(&headings))
             .map(|(((binary, profile), layout), headings)| Output {
@@ -53,44 +49,36 @@ impl Job {
             .collect();
         let (clusters, order) = phases
             .time("text", || rayon::join(|| emit::cluster_file(&outputs, dialect), || emit::order_file(&outputs)));
-        let skipped = |binary, profile: &Profile| {
-            profile.graphs.iter().filter(|graph| self.skips(binary, graph.function)).count()
-        };
-        let stats = outputs.iter().zip(build).map(|(output, (binary, profile))| BinaryStats {
-            path: binary.path.clone(),
-            build_id: binary.build_id().cloned(),
-            matches: Vec::new(),
-            has_previous: previous.is_some(),
-            branches: profile.stats.clone(),
-            layout: output.layout.stats.clone(),
-            unnamed_functions: output.headings.iter().filter(|headings| headings.is_empty()).count()
-                - skipped(binary, profile),
-            skipped_functions: skipped(binary, profile),
-        });
-        (Files { clusters, order, compiler, binaries: stats.collect() }, layouts)
+        let stats =
+            build.iter().zip(&layouts).zip(decisions).map(|(((binary, profile), layout), decision)| BinaryStats {
+                path: binary.path.clone(),
+                build_id: binary.build_id().cloned(),
+                matches: Vec::new(),
+                has_previous: previous.is_some(),
+                branches: profile.stats.clone(),
+                layout: layout.stats.clone(),
+                limits: decision.limits,
+            });
+        Ok((Files { clusters, order, compiler, binaries: stats.collect() }, layouts))
     }
 
-    fn skips(&self, binary: &Binary, function: FunctionIndex) -> bool {
-        self.skip.iter().any(|pattern| binary.names(function).any(|name| pattern.matches(name)))
-    }
-
-    fn rules(&self, binary: &Binary, compiler: Compiler, profile: &Profile, headings: &[Vec<Heading>]) -> Vec<Rules> {
-        let rules = profile.graphs.par_iter().zip(headings).map(|(graph, headings)| Rules {
-            // The kernel's `asm goto` cannot be seen in its code, and the compiler refuses to clone its targets. The names
-            // of one function may be those of folded twins, in which the path's blocks have other ids, as they
-            // may in another definition. The compiler warns of each such path.
-            may_clone: compiler.can_clone()
-                && !binary.is_kernel_code()
-                && !binary.has_other_definitions(graph.function)
-                && headings.iter().map(|heading| heading.names.len()).sum::<usize>() == 1,
-            // On aarch64 a conditional branch cannot reach another part, so the compiler makes its other way a taken one.
-            // The kernel's objtool follows a function only into its cold part, and leaves the others with no unwind data.
-            may_cut: binary.architecture() == Architecture::X86_64 && !binary.is_kernel_code(),
-            key: binary.names(graph.function).map(|name| FxBuildHasher.hash_one(stable_name(name))).min().unwrap_or(0),
-            may_move: !self.skips(binary, graph.function),
-            may_reorder: !headings.is_empty(),
-            may_split: !headings.is_empty() && !binary.is_in_special_section(graph.function),
-        });
-        rules.collect()
+    /// Decides the rules of each binary. A function that may not be reordered loses its headings, and so stays out of
+    /// the cluster file.
+    fn decide_all(
+        &self,
+        hot: &[(&Binary, Vec<FunctionIndex>)],
+        compiler: Compiler,
+        headings: &mut [Vec<Vec<Heading>>],
+    ) -> Result<Vec<Decision>> {
+        let build: Vec<&Binary> = hot.iter().map(|&(binary, _)| binary).collect();
+        let mut decisions = Vec::new();
+        for ((binary, functions), headings) in hot.iter().zip(headings) {
+            let decision = self.decide(binary, &build, compiler, functions, headings)?;
+            for (headings, _) in headings.iter_mut().zip(&decision.rules).filter(|(_, rules)| !rules.may_reorder) {
+                headings.clear();
+            }
+            decisions.push(decision);
+        }
+        Ok(decisions)
     }
 }

@@ -6,6 +6,7 @@ mod inputs;
 mod name_pattern;
 mod outcome;
 mod previous;
+mod rules;
 mod saving;
 
 use std::path::{Path, PathBuf};
@@ -15,11 +16,13 @@ pub use evidence::{LEAST_MATCH, ProfileMatch, read_saved};
 pub use name_pattern::NamePattern;
 pub(crate) use outcome::path_as_text;
 pub use outcome::{BinaryStats, Files, Outcome, Phases, Subject};
+pub use rules::{Hazard, Limits};
 pub use saving::{Merge, Saving};
 
 use self::evidence::Evidence;
 use crate::binary::Binary;
 use crate::layout;
+use crate::part_names::AfterLink;
 use crate::profile::Profile;
 use crate::threads::free_later;
 
@@ -55,6 +58,9 @@ pub struct Job {
     pub previous_order: Option<PathBuf>,
     /// The functions to leave alone, by any of their names. They are in neither file.
     pub skip: Vec<NamePattern>,
+    /// What the caller will do about the symbols of parts. A function stays whole where a crash report would otherwise
+    /// lose its name.
+    pub after_link: AfterLink,
     /// How the layout is made.
     pub layout: layout::Options,
 }
@@ -88,7 +94,7 @@ impl Job {
         let builds = profiled.chunks(if self.combine { profiled.len() } else { 1 });
         let (mut files, layouts): (Vec<Files>, Vec<_>) = builds
             .map(|build| self.lay_out(build, previous.as_ref(), samples.stats().independent, &mut phases))
-            .unzip();
+            .collect::<Result<_>>()?;
         let profiles: Vec<_> = profiled.into_iter().map(|(_, profile)| profile).collect();
         let subjects = (binaries.into_iter().zip(profiles).zip(layouts.into_iter().flatten()))
             .map(|((binary, profile), layout)| Subject { binary, profile, layout });

@@ -36,10 +36,9 @@ pub struct BinaryStats {
     /// Whether a previous layout was given.
     #[serde(skip)]
     pub has_previous: bool,
-    /// The hot functions that keep their block order, because the cluster file cannot name them alone.
-    pub unnamed_functions: usize,
-    /// The hot functions that [`Job::skip`](super::Job::skip) leaves alone.
-    pub skipped_functions: usize,
+    /// The hot functions that get less than a full layout.
+    #[serde(flatten)]
+    pub limits: super::Limits,
 }
 
 /// The result of a [`Job`]. Nothing has been written yet.

@@ -191,7 +191,6 @@ impl<'a> Cloner<'a> {
 
     fn repeat(&mut self, path: &[BlockIndex]) -> Option<()> {
         let is_simple = || (1..path.len()).all(|step| !path[..step].contains(&path[step]));
-        // Only the blocks that ran were searched for labels.
         let has_run = |origin: &BlockIndex| self.graph.nodes[origin.get()].count > 0;
         let blocks: Vec<u32> = path.iter().map(|origin| self.draft.positions[origin.get()]).collect();
         if path.len() > MAX_PATH_LENGTH + 1 || !is_simple() || !path.iter().all(has_run) || blocks.contains(&COLD) {

@@ -36,9 +36,11 @@ impl Draft {
     /// which the next recording may well not see. Their limit is lower than that of rare functions, so that a function
     /// just above its limit is not torn apart.
     pub fn new(graph: &Graph, model: &Model) -> Draft {
-        // Throwing costs far more than a cache miss, and the compiler wants all landing pads in one section.
+        // Throwing costs far more than a cache miss, and the compiler wants all landing pads in one section. An
+        // unreachable block could be cut off as a part with no bytes.
         Draft::of_blocks(graph, model, |block, count| {
-            count > model.rare / 2.0 && !graph.nodes[block].traits.has(Traits::LANDING_PAD)
+            let node = &graph.nodes[block];
+            count > model.rare / 2.0 && !node.traits.has(Traits::LANDING_PAD) && !node.is_unreachable()
         })
     }
 

@@ -122,11 +122,23 @@ fn cut(draft: &Draft, order: &[u32], model: &Model) -> Vec<Range<usize>> {
     pieces.collect()
 }
 
+/// Whether a part of just these blocks could have no bytes. It would still have an unwind record, at the address of the
+/// next part, and the linker keeps only one record for an address: an exception in that next part ends the program.
+pub fn could_be_empty(graph: &Graph, mut blocks: impl Iterator<Item = BlockIndex> + Clone) -> bool {
+    blocks.clone().all(|block| graph.nodes[block.get()].size <= LARGEST_JUMP)
+        && blocks.any(|block| graph.nodes[block.get()].is_unreachable())
+}
+
+/// Those of the `cold` blocks that must stay in the function's last hot part.
+///
 /// A landing pad at the very start of a section reads as none. The compiler guards against that, but not when empty
 /// blocks come before the pad, so those must not open the cold part.
 pub fn unsafe_to_split_off(graph: &Graph, mut cold: Vec<BlockIndex>) -> Vec<BlockIndex> {
     let is_pad = |block: &BlockIndex| graph.nodes[block.get()].traits.has(Traits::LANDING_PAD);
     let may_vanish = |block: &BlockIndex| graph.nodes[block.get()].size <= LARGEST_JUMP && !is_pad(block);
+    if could_be_empty(graph, cold.iter().copied()) {
+        return cold;
+    }
     if !graph.is_laid_out {
         let leading = cold.iter().take_while(|block| may_vanish(block)).count();
         cold.truncate(if cold.get(leading).is_some_and(is_pad) { leading } else { 0 });

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::cloning::repeat_paths;
 use super::cost::Model;
 use super::draft::Draft;
-use super::function::{Shape, unsafe_to_split_off};
+use super::function::{Shape, could_be_empty, unsafe_to_split_off};
 use super::{BlockName, Rules};
 use crate::binary::{BlockId, BlockIndex, Traits};
 use crate::profile::Graph;
@@ -54,6 +54,12 @@ impl Previous<'_> {
             return None;
         }
         let shape = Shape::new(graph, draft, order, pieces);
+        let is_empty = |blocks: &&[u32]| {
+            could_be_empty(graph, blocks.iter().map(|&block| shape.draft.blocks[block as usize].origin))
+        };
+        if shape.stretches()[1..].iter().any(is_empty) {
+            return None;
+        }
         let is_untouched = is_whole && shape.order == shape.draft.positions;
         Some(Shape { is_previous: true, saved: shape.saved.filter(|_| !is_untouched), ..shape })
     }

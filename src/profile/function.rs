@@ -9,7 +9,7 @@ use super::graph::{Cloning, Graph, Node};
 use super::repair;
 use super::sampled::Tally;
 use crate::address::LinkAddress;
-use crate::binary::{Binary, Block, BlockIndex, Body, FunctionIndex};
+use crate::binary::{Binary, Block, BlockIndex, FunctionIndex};
 
 /// A call that stays unseen in a block with a higher count is not made: the kernel patches out some of its own.
 const MOST_UNSEEN_CALLS: u64 = 8;
@@ -43,9 +43,8 @@ pub fn weigh(binary: &Binary, function: FunctionIndex, tally: &mut Tally, option
         // These counts are too rough to choose clones by.
         (edges, counts, Vec::new())
     } else if options.repair {
-        let ControlFlow { mut edges, mut cloning, calls, .. } = ControlFlow::decode(&body, frame, tally.edges());
+        let ControlFlow { mut edges, cloning, calls, .. } = ControlFlow::decode(&body, frame, tally.edges());
         let counts = repair::from_edges(frame, &mut edges, &tally.passages(body.blocks.len()));
-        keep_labels_single(binary, &body, &counts, &mut cloning);
         let is_unseen = |call: &Call| {
             !call.is_conditional
                 && (1..=MOST_UNSEEN_CALLS).contains(&counts[call.block.get()])
@@ -79,11 +78,4 @@ fn has_clones(blocks: &[Block]) -> bool {
 /// Each call with the count of its block.
 fn counted(calls: impl Iterator<Item = Call>, counts: &[u64]) -> Vec<(BlockIndex, LinkAddress, u64)> {
     calls.map(|call| (call.block, call.to, counts[call.block.get()])).collect()
-}
-
-/// A copy of a block with a label would define that a second time, and fail the build.
-fn keep_labels_single(binary: &Binary, body: &Body, counts: &[u64], cloning: &mut [Cloning]) {
-    for ((cloning, block), _) in cloning.iter_mut().zip(&body.blocks).zip(counts).filter(|&(_, &count)| count > 0) {
-        cloning.can_copy &= !binary.has_label(block);
-    }
 }

@@ -126,6 +126,13 @@ impl Run {
     }
 }
 
+impl Node {
+    /// Whether it is empty and leads nowhere, as a `__builtin_unreachable()` is.
+    pub fn is_unreachable(&self) -> bool {
+        self.size == 0 && !self.traits.has(Traits::FALLS_THROUGH)
+    }
+}
+
 impl Edge {
     pub(super) fn key(&self) -> u128 {
         u128::from(self.from.0) << 96 | u128::from(self.to.0) << 64 | self.kind as u128

@@ -53,14 +53,3 @@ fn compressed_sections() {
         assert_eq!(program.layout(&format!("app-{format}")), program.layout("app"));
     }
 }
-
-#[test]
-fn a_function_in_a_section_of_its_own_stays_whole() {
-    let source = std::fs::read_to_string(crate::support::repository("tests/programs/branchy.c")).unwrap();
-    let source = source.replace("APART unsigned settle", "__attribute__((section(\"own\"))) APART unsigned settle");
-    for version in [16, 22] {
-        let program =
-            Program::from_text("own.c", &source).toolchain(crate::support::Toolchain::x86_64(version)).check();
-        assert!(!program.run("llvm-nm-22 relinked").stdout.contains("settle."));
-    }
-}

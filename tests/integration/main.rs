@@ -11,6 +11,7 @@ mod debug_files;
 mod drop_in;
 mod forecast;
 mod frequencies;
+mod hazards;
 mod kernel;
 mod landing_pads;
 mod layout_files;

@@ -45,7 +45,10 @@ loops! {
 #[test]
 fn rust_panics() {
     for flags in ["", "-g"] {
-        let program = Program::new("panics.rs").flags(flags).check();
+        let program = Program::new("panics.rs").flags(flags);
+        let before = program.record();
+        program.relink("app --name-parts", "");
+        assert!(program.gain(&before) > 0.0);
         let symbols = program.run("llvm-nm-22 relinked").stdout;
         assert!(symbols.lines().any(|line| line.contains("check") && line.ends_with(".cold")), "nothing was split");
     }

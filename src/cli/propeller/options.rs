@@ -37,7 +37,7 @@ pub fn set(layout: &mut layout::Arguments, option: &str, value: &str) -> Result<
         ("input_profiles.type", "PERF_LBR" | "PERF_SPE" | "FREQUENCIES_PROTO") => {}
         ("profiled_binary_name", _) => layout.job.inputs.recorded_as = (!value.is_empty()).then(|| value.into()),
         ("ignore_build_id", _) => layout.job.inputs.ignore_build_id = switch(value)?,
-        // Units are named wherever they are needed, and functions in other sections are laid out but never split.
+        // Units are named wherever they are needed, and functions in other sections are always left alone.
         ("output_module_name" | "filter_non_text_functions", _) => _ = switch(value)?,
         ("write_bb_hash", _) => layout.block_hashes = switch(value)?,
         ("cluster_out_version", "VERSION_0" | "1") => layout.job.switches.llvm_version = Some(16),

@@ -64,7 +64,12 @@ impl Program {
 
     fn directive(&self, name: &str) -> String {
         let prefix = format!("//# {name}:");
-        self.text(&self.source).lines().find_map(|line| line.strip_prefix(&prefix)).unwrap_or("").trim().into()
+        self.text(&self.source)
+            .lines()
+            .find_map(|line| line.trim_start().strip_prefix(&prefix))
+            .unwrap_or("")
+            .trim()
+            .into()
     }
 
     fn is_rust(&self) -> bool {
