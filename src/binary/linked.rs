@@ -11,7 +11,7 @@ use object::{LittleEndian, Object, ObjectSymbol, elf};
 use super::elf::{Image, is_code};
 use super::functions::Functions;
 use super::symbols::is_typed_part;
-use super::{Architecture, Body, Compiler, Units, comment, debug_file, live_functions};
+use super::{Architecture, Body, Compiler, LoadedSections, Units, comment, debug_file, live_functions};
 use crate::address::LinkAddress;
 
 /// A binary's symbols, and its blocks if it has a map.
@@ -102,6 +102,23 @@ impl Linked {
         let function = self.functions.starting_at(entry)?;
         let outline = (!self.functions.is_ambiguous(function)).then(|| self.functions.outline(function))?;
         Some(Body::new(outline, self.architecture(), |_| Vec::new()))
+    }
+
+    /// The contents of the sections that it loads.
+    pub fn loaded_sections(&self) -> Result<LoadedSections<'_>> {
+        Ok(LoadedSections::of(&self.image.elf()?))
+    }
+
+    /// Whether it has a section called `name`.
+    pub fn has_section(&self, name: &str) -> bool {
+        self.image.elf().is_ok_and(|elf| elf.section_by_name(name).is_some())
+    }
+
+    /// A symbol that only LTO makes: the file name of full LTO's one module, or a static that ThinLTO promoted.
+    pub fn symbol_from_lto(&self) -> Option<&[u8]> {
+        let elf = self.richer().elf().ok()?;
+        let mut names = elf.symbols().filter_map(|symbol| symbol.name_bytes().ok());
+        names.find(|name| *name == b"ld-temp.o" || memmem::find(name, b".llvm.").is_some())
     }
 
     /// Reads the compile units. There are none without debug info.

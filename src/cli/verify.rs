@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 
 use crate::verify::{Check, LEAST_SHARE};
 
-/// Says how much of a layout took effect in a rebuilt binary, and fails if it was not applied
+/// Says how much of a layout took effect in a rebuilt binary, and fails if it was not applied or broke exceptions
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The rebuilt binary, with its symbols. Name all that the files cover
@@ -19,6 +19,9 @@ pub struct Arguments {
     /// The symbol order that it was linked with [default, if neither file is named: NAME.order]
     #[arg(long, value_name = "FILE")]
     order: Option<PathBuf>,
+    /// Read no layout files, and only look for landing pads that exceptions cannot reach. The binary may be stripped
+    #[arg(long, conflicts_with_all = ["clusters", "order", "ignore_absent", "at_least"])]
+    landing_pads_only: bool,
     /// The debug file of a stripped binary. May repeat
     #[arg(long = "debug-file", value_name = "FILE")]
     debug_files: Vec<PathBuf>,
@@ -34,8 +37,9 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let Arguments { binaries, mut clusters, mut order, debug_files, ignore_absent, at_least, quiet } = arguments;
-    if clusters.is_none() && order.is_none() {
+    let Arguments { binaries, mut clusters, mut order, landing_pads_only, debug_files, ignore_absent, at_least, quiet } =
+        arguments;
+    if clusters.is_none() && order.is_none() && !landing_pads_only {
         [clusters, order] = ["clusters", "order"].map(|extension| Some(super::named_after(&binaries[0], extension)));
     }
     let least_share = at_least.unwrap_or(LEAST_SHARE);

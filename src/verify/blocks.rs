@@ -5,19 +5,26 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::functions::State;
 use crate::binary::{Architecture, Block, BlockId, Body, Traits};
 use crate::layout::BlockName;
 
 /// An added block is one `b`, or empty.
 const ADDED_BLOCK_SIZE: u32 = 4;
 
-/// What became of the function, and how many of its listed clones are in their places.
-pub fn compare(body: &Body, clusters: &[Vec<BlockName>]) -> (State, usize) {
+/// The first way in which a function is not as listed.
+pub enum Mismatch {
+    /// The file lists a block that the function does not have.
+    UnknownBlock(BlockId),
+    /// A cluster, and the part that holds its first block. Landing pads are left out of both.
+    Order { listed: Vec<BlockId>, found: Vec<BlockId> },
+}
+
+/// If the function is as listed, how many of its listed clones are in their places.
+pub fn compare(body: &Body, clusters: &[Vec<BlockName>]) -> Result<usize, Mismatch> {
     let is_pad: FxHashMap<BlockId, bool> = body.blocks.iter().map(|it| (it.id, it.has(Traits::LANDING_PAD))).collect();
     let listed: FxHashSet<BlockId> = clusters.iter().flatten().map(|block| block.id).collect();
-    if listed.iter().any(|id| !is_pad.contains_key(id)) {
-        return (State::UnknownBlocks, 0);
+    if let Some(unknown) = clusters.iter().flatten().find(|block| !is_pad.contains_key(&block.id)) {
+        return Err(Mismatch::UnknownBlock(unknown.id));
     }
     let is_added = |block: &Block| {
         body.architecture == Architecture::Aarch64 && block.size <= ADDED_BLOCK_SIZE && !listed.contains(&block.id)
@@ -40,10 +47,13 @@ pub fn compare(body: &Body, clusters: &[Vec<BlockName>]) -> (State, usize) {
             Some(found) => clones += found,
             // The cluster is all clones, and none was made.
             None if anchor.copy > 0 => {}
-            None => return (if parts.len() > 1 { State::OtherLayout } else { State::Ignored }, 0),
+            None => {
+                let listed = wanted.iter().map(|block| block.id).collect();
+                return Err(Mismatch::Order { listed, found: holders[&anchor.id][0].into() });
+            }
         }
     }
-    (State::Applied, clones)
+    Ok(clones)
 }
 
 /// If `part` is `wanted` but for missing clones, how many clones it has. The map gives a clone its original's id.

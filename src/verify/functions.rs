@@ -3,8 +3,9 @@
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
-use super::blocks;
+use super::blocks::{self, Mismatch};
 use super::subject::Subject;
+use crate::address::LinkAddress;
 use crate::binary::BlockId;
 use crate::emit::{ClusterFile, ListedFunction, PartKind};
 
@@ -25,6 +26,7 @@ pub enum State {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Finding {
+    pub entry: LinkAddress,
     pub state: State,
     /// With a map: how many of its listed clones are in their places.
     pub clones: Option<usize>,
@@ -56,20 +58,21 @@ fn find(subject: &Subject, listed: &ListedFunction, ordered: &FxHashSet<&[u8]>) 
             return None;
         }
         let (state, clones) = match subject.linked.body(symbol.address).filter(|_| !listed.clusters.is_empty()) {
-            Some(body) => {
-                let (state, clones) = blocks::compare(&body, &listed.clusters);
-                (state, Some(clones))
-            }
+            Some(body) => match blocks::compare(&body, &listed.clusters) {
+                Ok(clones) => (State::Applied, Some(clones)),
+                Err(Mismatch::UnknownBlock(_)) => (State::UnknownBlocks, Some(0)),
+                Err(Mismatch::Order { .. }) if body.parts().len() > 1 => (State::OtherLayout, Some(0)),
+                Err(Mismatch::Order { .. }) => (State::Ignored, Some(0)),
+            },
             None => (by_symbols(subject, listed, ordered), None),
         };
-        Some(Finding { state, clones, lacks_unit: is_in_unit.is_none() })
+        Some(Finding { entry: symbol.address, state, clones, lacks_unit: is_in_unit.is_none() })
     });
     findings.min_by_key(|finding| finding.state)
 }
 
 /// Each cluster but the entry's gets a symbol. Only the order tells whether any block is left for a cold part.
-fn by_symbols(subject: &Subject, listed: &ListedFunction, ordered: &FxHashSet<&[u8]>) -> State {
-    let parts: FxHashSet<PartKind> = listed.names.iter().flat_map(|name| subject.parts(name)).copied().collect();
+pub fn wanted_parts(subject: &Subject, listed: &ListedFunction, ordered: &FxHashSet<&[u8]>) -> FxHashSet<PartKind> {
     let numbered = listed.clusters.iter().enumerate();
     let mut wanted = FxHashSet::from_iter(
         numbered
@@ -77,13 +80,25 @@ fn by_symbols(subject: &Subject, listed: &ListedFunction, ordered: &FxHashSet<&[
             .map(|(number, _)| PartKind::Cluster(number as u32)),
     );
     // The order names a symbol, and so all the functions that share it.
-    let is_alone = listed.names.iter().all(|name| subject.named(name).count() <= 1);
-    if is_alone && listed.names.iter().any(|name| ordered.contains(&[name, &b".cold"[..]].concat()[..])) {
+    if is_alone(subject, listed)
+        && listed.names.iter().any(|name| ordered.contains(&[name, &b".cold"[..]].concat()[..]))
+    {
         wanted.insert(PartKind::Cold);
     }
+    wanted
+}
+
+/// Whether no other function has any of its names.
+fn is_alone(subject: &Subject, listed: &ListedFunction) -> bool {
+    listed.names.iter().all(|name| subject.named(name).count() <= 1)
+}
+
+fn by_symbols(subject: &Subject, listed: &ListedFunction, ordered: &FxHashSet<&[u8]>) -> State {
+    let (parts, wanted) = (subject.parts_of(listed), wanted_parts(subject, listed, ordered));
     // A part that held only landing pads is gone once these are gathered.
     let has_all = wanted.is_subset(&parts) || parts.contains(&PartKind::LandingPads);
-    let has_more = is_alone && parts.iter().any(|part| matches!(part, PartKind::Cluster(_)) && !wanted.contains(part));
+    let has_more = is_alone(subject, listed)
+        && parts.iter().any(|part| matches!(part, PartKind::Cluster(_)) && !wanted.contains(part));
     match (parts.is_empty(), wanted.is_empty()) {
         (true, true) => State::Untold,
         (true, false) => State::Ignored,

@@ -18,7 +18,9 @@ pub struct Report {
     pub binaries: Vec<BinaryReport>,
     /// The functions named in the files that any binary has.
     pub names: Share,
-    /// Why the layout does not count as applied. Empty if it does.
+    /// Whether there was a layout to compare with, or only the landing pads were checked.
+    pub has_files: bool,
+    /// Why the check failed. Empty if it passed.
     pub causes: Vec<Cause>,
 }
 
@@ -39,6 +41,10 @@ pub struct BinaryReport {
     pub clones: Share,
     /// The symbols that stand in their order.
     pub symbols: Share,
+    /// Of the split functions with landing pads, those in which the unwinder can reach them all.
+    pub landing_pads: Share,
+    /// The entries of `.eh_frame` whose landing pads could not be checked.
+    pub unreadable_frames: usize,
 }
 
 /// How many of something hold.
@@ -62,15 +68,17 @@ impl Share {
 }
 
 impl Report {
-    /// Whether enough of the layout took effect.
+    /// Whether enough of the layout took effect, and it lost no landing pad.
     pub fn is_applied(&self) -> bool {
         self.causes.is_empty()
     }
 
     /// The causes as lines, for an error.
     pub fn failure(&self) -> String {
+        let is_broken = self.causes.iter().any(|cause| matches!(cause, Cause::LostLandingPad { .. }));
+        let verdict = if is_broken { "the layout broke exception handling" } else { "the layout was not applied" };
         let causes = self.causes.iter().map(|cause| format!("\ncause:    {cause}"));
-        causes.fold("the layout was not applied".into(), |text, cause| text + &cause)
+        causes.fold(verdict.into(), |text, cause| text + &cause)
     }
 }
 
@@ -95,6 +103,17 @@ impl BinaryReport {
         report
     }
 
+    fn write_landing_pads(&self, out: &mut Formatter) -> fmt::Result {
+        if self.landing_pads.total > 0 {
+            writeln!(out, "pads:     {} split functions can reach their landing pads", self.landing_pads)?;
+        }
+        if self.unreadable_frames > 0 {
+            let count = HumanCount(self.unreadable_frames as u64);
+            writeln!(out, "note:     {count} entries of .eh_frame cannot be read, so their pads were not checked")?;
+        }
+        Ok(())
+    }
+
     /// One symbol alone is in any order.
     pub(super) fn shows_nothing(&self) -> bool {
         self.functions.total == 0 && self.symbols.total <= 1
@@ -112,6 +131,15 @@ impl Display for Share {
 
 impl Display for Report {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        if !self.has_files {
+            return self.binaries.iter().try_for_each(|binary| {
+                writeln!(out, "binary:   {}", printable(&binary.path.to_string_lossy()))?;
+                if binary.landing_pads.total == 0 {
+                    writeln!(out, "pads:     no split function has a landing pad")?;
+                }
+                binary.write_landing_pads(out)
+            });
+        }
         writeln!(out, "names:    {} functions found", self.names)?;
         self.binaries.iter().try_for_each(|binary| binary.fmt(out))
     }
@@ -132,6 +160,7 @@ impl Display for BinaryReport {
                 writeln!(out, "{label:9} {share} {what}")?;
             }
         }
+        self.write_landing_pads(out)?;
         if self.shows_nothing() {
             writeln!(out, "note:     nothing in it can show this layout, so it was not checked")?;
         }

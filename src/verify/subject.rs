@@ -3,12 +3,13 @@
 use std::path::Path;
 use std::sync::OnceLock;
 
-use anyhow::{Result, ensure};
-use rustc_hash::FxHashMap;
+use anyhow::Result;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::address::LinkAddress;
 use crate::binary::{CodeSymbol, Linked, Units};
-use crate::emit::{PartKind, split_symbol, without_dot};
+use crate::emit::{ListedFunction, PartKind, split_symbol, without_dot};
+use crate::samples::printable;
 use crate::sorted::with_key;
 
 pub struct Subject<'a> {
@@ -24,10 +25,6 @@ pub struct Subject<'a> {
 impl<'a> Subject<'a> {
     pub fn new(path: &'a Path, linked: &'a Linked) -> Result<Subject<'a>> {
         let mut symbols = linked.symbols()?;
-        ensure!(
-            !symbols.is_empty(),
-            "it is stripped of its symbols; verify it before it is stripped, or add the --debug-file from the same link"
-        );
         symbols.sort_unstable_by_key(|symbol| (symbol.name, symbol.address));
         let mut parts: FxHashMap<_, Vec<_>> = FxHashMap::default();
         // GCC's own `f.cold` is typed as a function.
@@ -39,6 +36,16 @@ impl<'a> Subject<'a> {
         Ok(Subject { path, linked, symbols, parts, units: OnceLock::new() })
     }
 
+    /// Its path, fit to print.
+    pub fn shown_path(&self) -> String {
+        printable(&self.path.to_string_lossy())
+    }
+
+    /// The symbols of its code. There are none if it is stripped.
+    pub fn symbols(&self) -> &[CodeSymbol<'a>] {
+        &self.symbols
+    }
+
     /// The symbols called `name`, by address.
     pub fn named(&self, name: &[u8]) -> impl DoubleEndedIterator<Item = &CodeSymbol<'a>> + Clone + use<'_, 'a> {
         with_key(&self.symbols, name, |symbol| symbol.name).iter()
@@ -48,9 +55,14 @@ impl<'a> Subject<'a> {
         self.symbols.iter().map(|symbol| symbol.name)
     }
 
-    /// The parts that functions called `name` have, apart from their entries.
-    pub fn parts(&self, name: &[u8]) -> &[PartKind] {
-        self.parts.get(name).map_or(&[], Vec::as_slice)
+    /// The parts that functions with these names have, apart from their entries.
+    pub fn parts_of(&self, listed: &ListedFunction) -> FxHashSet<PartKind> {
+        listed.names.iter().filter_map(|name| self.parts.get(&name[..])).flatten().copied().collect()
+    }
+
+    /// Whether LLVM split any of its functions.
+    pub fn has_parts(&self) -> bool {
+        !self.parts.is_empty()
     }
 
     /// Whether `address` is in the compile unit `unit`, if there is debug info to tell.

@@ -43,4 +43,5 @@ mod stale_calls;
 mod support;
 mod text_formats;
 mod verify;
+mod verify_landing_pads;
 mod whole_loop;

@@ -28,6 +28,16 @@ fn assert_caught(folder: &Folder, command: &str, cause: &[&str]) -> String {
     printed.stdout
 }
 
+/// Checks that the failure says what was `seen`, and blames no tool.
+#[track_caller]
+fn assert_only_seen(folder: &Folder, command: &str, seen: &str) {
+    let failure = folder.expect(1, command).stderr;
+    assert_has(&failure, &["the layout was not applied", seen]);
+    for guess in ["LTO", "lld", "cache", "Cargo", "old code"] {
+        assert!(!failure.contains(guess), "{failure}");
+    }
+}
+
 #[test]
 fn what_was_applied_passes_and_the_baseline_fails() {
     for (source, toolchain, flags) in [
@@ -53,12 +63,42 @@ fn what_was_applied_passes_and_the_baseline_fails() {
 }
 
 #[test]
-fn compiler_flags_under_thin_lto() {
-    let program = laid_out(Program::new("branchy.c").flags("-flto=thin"));
+fn lto_is_blamed_only_where_the_binary_shows_it() {
+    let program = laid_out(Program::new("branchy.c").flags("-flto"));
     for map in ["", program.map_flags()] {
         program.compile("relinked", &format!("{CLUSTERS} {ORDER} {map}"));
-        assert_caught(&program, VERIFY, &["ThinLTO its own flags do nothing", "--lto-basic-block-sections=FILE"]);
+        assert_caught(&program, VERIFY, &["`ld-temp.o` shows", "--lto-basic-block-sections=FILE"]);
     }
+
+    // ThinLTO promotes `step` when it imports `run`.
+    let program = Program::from_text("main.c", "int run(int); int main(int n, char **v) { return run(n); }");
+    program.write(
+        "run.c",
+        "__attribute__((noinline)) static int step(int n) { return 9 / n; } int run(int n) { return step(n); }",
+    );
+    program.write("app.clusters", "v1\nf main\nc 0\nc 1\n");
+    let verify = "hotblocks verify relinked --clusters app.clusters";
+    program.compile("relinked", "run.c -flto=thin");
+    assert_caught(&program, verify, &["`step.llvm.", "built with LTO"]);
+    program.compile("relinked", "run.c");
+    assert_only_seen(&program, verify, "no function of relinked is split: `main` lacks the part `main.__part.1`");
+}
+
+#[test]
+fn a_function_that_the_compiler_knows_by_another_name() {
+    let source = "volatile int v;
+        #define BODY { if (n > 1) v = 1; return v; }
+        int step_new(int n) BODY
+        int plain(int n) BODY
+        __asm__(\".symver step_new, step@@V1, remove\");";
+    let program = Program::from_text("lib.c", source).flags("-O0 -fPIC -shared -Wl,--version-script=versions");
+    program.write("versions", "V1 { global: *; };");
+    program.write("app.clusters", "v1\nf step\nc 0 2\nc 1\nf plain\nc 0 2\nc 1\n");
+    let verify = "hotblocks verify relinked --clusters app.clusters";
+    program.compile("relinked", CLUSTERS);
+    assert_only_seen(&program, verify, "`step` lacks the part `step.__part.1`");
+    program.compile("relinked", &format!("{CLUSTERS} {}", program.map_flags()));
+    assert_only_seen(&program, verify, "`step` has blocks 0 1 2 where the file lists 0 2");
 }
 
 #[test]
@@ -68,7 +108,7 @@ fn the_thin_lto_cache() {
     program.write("app.clusters", "v1\nf step\nc 0\n");
     program.compile("relinked", &format!("{cached} -Wl,--lto-basic-block-sections=$PWD/app.clusters"));
     program.relink("app", &cached);
-    assert_caught(&program, VERIFY, &["another layout", "ThinLTO cache"]);
+    assert_only_seen(&program, VERIFY, "where the file lists");
     program.run("rm -r cache");
     program.relink("app", &cached);
     assert_applied(&program, VERIFY);
@@ -94,7 +134,7 @@ fn cargo_returning_old_code_and_changing_names() {
     assert_applied(&program, VERIFY);
     program.run("hotblocks layout app");
     build(&flags, "", "relinked");
-    assert_caught(&program, VERIFY, &["Cargo returns old code", "older than"]);
+    assert_caught(&program, VERIFY, &["Cargo does not rebuild", "older than"]);
 
     build(&flags, "CARGO_PROFILE_RELEASE_DEBUG=1", "relinked");
     assert_caught(&program, VERIFY, &["unknown names", "another hash"]);
@@ -124,7 +164,7 @@ fn unknown_block_ids() {
 
     program.write("app.clusters", "v1\nf step\nc 0 1 900 2\n");
     program.compile("relinked", &format!("{CLUSTERS} {ORDER} {}", program.map_flags()));
-    assert_caught(&program, VERIFY, &["unknown block ids, such as in `step`"]);
+    assert_caught(&program, VERIFY, &["unknown block ids", "`step` has no block 900"]);
 }
 
 #[test]
@@ -142,7 +182,7 @@ fn clones_are_counted_and_missed() {
     build("v1\nf main\np 1 3\nc 0 1 3.1 2 3\n");
     assert_has(&assert_applied(&program, verify), &["clones:   1 of 1"]);
     build("v1\nf main\nc 0 1 3.1 2 3\n");
-    assert_has(&assert_caught(&program, verify, &["lacks clones"]), &["clones:   0 of 1"]);
+    assert_has(&assert_caught(&program, verify, &["lacks clones, such as in `main`"]), &["clones:   0 of 1"]);
 }
 
 #[test]
@@ -174,9 +214,11 @@ fn a_symbol_order_that_was_not_given() {
     // So small a program may be laid out in the order of its source.
     program.run("tac app.order >backwards; mv backwards app.order");
     program.compile("relinked", CLUSTERS);
-    assert_caught(&program, VERIFY, &["not in order. Link it again"]);
+    assert_only_seen(&program, VERIFY, "but lies after it");
+    program.compile("relinked", &format!("{CLUSTERS} -fuse-ld=mold"));
+    assert_caught(&program, VERIFY, &["linked by mold"]);
     program.compile("relinked", &format!("{CLUSTERS} -fuse-ld=bfd"));
-    assert_caught(&program, VERIFY, &["lld did not link it"]);
+    assert_only_seen(&program, VERIFY, "but lies after it");
     assert_applied(&program, "hotblocks verify relinked --clusters app.clusters");
     // Each output section is ordered by itself.
     program.compile("relinked", &format!("{CLUSTERS} {ORDER} -Wl,-z,keep-text-section-prefix"));
@@ -212,7 +254,7 @@ fn one_pair_of_files_for_several_binaries() {
     assert_caught(&program, "hotblocks verify app", &["name all of these"]);
     program.run("hotblocks verify app --ignore-absent");
     build([&flags, ""]);
-    assert_caught(&program, "hotblocks verify app libapp.so", &["`pick` of libapp.so"]);
+    assert_caught(&program, "hotblocks verify app libapp.so", &["of libapp.so", "`pick`"]);
 }
 
 #[test]
