@@ -36,7 +36,6 @@ def propeller_command(propeller: Path, binary: Path, recording: Path, layout: La
 class Tools:
     hotblocks: Path
     layout_arguments: list[str]
-    peer_flags: bool
     compile_flags: str
     link_flags: str
     bolt: bool
@@ -84,10 +83,7 @@ class Contest:
             layout, stats = Layout.named(draft), draft / "stats.json"
             run(*self.tools.layout_command(binary, profile, layout), "--stats", stats, *more)
             summary = json.loads(stats.read_text())["outputs"][0]
-            advised = [] if self.tools.peer_flags else summary["flags"]["compile"]
-            # Every relink has the flags for sections already.
-            flags = [flag for flag in advised if "-sections" not in flag] + self.tools.compile_flags.split()
-            return self.workload.relink(layout, " ".join(flags), self.tools.link_flags), summary
+            return self.workload.relink(layout, self.tools.compile_flags, self.tools.link_flags), summary
 
     def propelled(self, propeller: Path, sampling: Sampling) -> Build:
         with self.workload.runner.draft() as draft:
