@@ -29,13 +29,17 @@ const TOOLCHAIN_TABLES: [&[u8]; 11] = [
     b"__sancov_",
 ];
 
+/// The most bytes of a table for each address of code in it. A section with fewer addresses holds variables, and some of
+/// their values look like addresses by chance.
+const LARGEST_ENTRY: usize = 64;
+
 /// An address in code that is stored in data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Reference {
     /// Where it points.
     pub target: LinkAddress,
-    /// Whether it is in a section with a name of the program's choosing, where the compiler puts no jump table.
-    pub is_in_named_section: bool,
+    /// Whether it is in a table that has a section of its own. The compiler puts no jump table in such a section.
+    pub is_in_table: bool,
 }
 
 struct Scan<'a> {
@@ -56,13 +60,17 @@ pub fn read(image: &Image, wanted: &[Range<LinkAddress>], has_fixed_addresses: b
     let has_packed_relocations = elf.elf_section_table().iter().any(|it| it.sh_type(LittleEndian) == elf::SHT_RELR);
     for section in &sections {
         let is_writable = section.elf_section_header().sh_flags(LittleEndian).contains(elf::SHF_WRITE);
-        if has_fixed_addresses || (has_packed_relocations && is_writable) {
-            scan.absolute_pointers(section, has_fixed_addresses)?;
-        }
-        // Among ordinary data, the entries of jump tables would look like these.
+        let holds_pointers = has_fixed_addresses || (has_packed_relocations && is_writable);
+        let pointers = if holds_pointers { section.data()?.as_chunks().0 } else { &[] };
+        let pointers = pointers.iter().map(|&word| u64::from_le_bytes(word));
         if is_named(section) {
-            scan.relative_pointers(section)?;
+            let all = pointers.clone().chain(short_pointers(section.data()?, section.address(), has_fixed_addresses));
+            if is_table(image, section, all.clone()) {
+                all.for_each(|target| scan.add(target, true));
+                continue;
+            }
         }
+        pointers.for_each(|target| scan.add(target, false));
     }
     scan.relocations(&elf, &sections)?;
     scan.found.sort_unstable();
@@ -80,29 +88,10 @@ impl Scan<'_> {
     }
 
     #[inline]
-    fn add(&mut self, target: u64, is_in_named_section: bool) {
+    fn add(&mut self, target: u64, is_in_table: bool) {
         if self.is_wanted(target) {
-            self.found.push(Reference { target: LinkAddress(target), is_in_named_section });
+            self.found.push(Reference { target: LinkAddress(target), is_in_table });
         }
-    }
-
-    /// `.quad label`, and where it can be linked, `.long label` in a named section.
-    fn absolute_pointers(&mut self, section: &Section, has_fixed_addresses: bool) -> Result<()> {
-        let (data, is_named) = (section.data()?, is_named(section));
-        if is_named && has_fixed_addresses {
-            data.as_chunks().0.iter().for_each(|&word| self.add(u32::from_le_bytes(word).into(), true));
-        }
-        data.as_chunks().0.iter().for_each(|&word| self.add(u64::from_le_bytes(word), is_named));
-        Ok(())
-    }
-
-    /// `.long label - .`, which is also the low half of `.quad label - .`.
-    fn relative_pointers(&mut self, section: &Section) -> Result<()> {
-        for (index, &word) in section.data()?.as_chunks().0.iter().enumerate() {
-            let place = section.address().wrapping_add(4 * index as u64);
-            self.add(place.wrapping_add_signed(i32::from_le_bytes(word).into()), true);
-        }
-        Ok(())
     }
 
     fn relocations(&mut self, elf: &Elf, sections: &[Section]) -> Result<()> {
@@ -120,6 +109,21 @@ impl Scan<'_> {
         }
         Ok(())
     }
+}
+
+/// Each four bytes of the `data` at `start`, read as `.long label - .` and, where that can be linked, as `.long label`.
+/// The first is also the low half of `.quad label - .`. Among ordinary data, jump tables would look like these.
+fn short_pointers(data: &[u8], start: u64, has_fixed_addresses: bool) -> impl Iterator<Item = u64> + Clone {
+    data.as_chunks().0.iter().enumerate().flat_map(move |(index, &word)| {
+        let place = start.wrapping_add(4 * index as u64);
+        let relative = place.wrapping_add_signed(i32::from_le_bytes(word).into());
+        std::iter::once(relative).chain(has_fixed_addresses.then(|| u32::from_le_bytes(word).into()))
+    })
+}
+
+fn is_table(image: &Image, section: &Section, pointers: impl Iterator<Item = u64>) -> bool {
+    let is_in_code = |&target: &u64| image.segments.iter().any(|code| target.wrapping_sub(code.address.0) < code.size);
+    (pointers.filter(is_in_code).count() * LARGEST_ENTRY) as u64 >= section.size()
 }
 
 fn is_program_data(section: &Section) -> bool {

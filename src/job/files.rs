@@ -14,7 +14,7 @@ impl Job {
     /// Makes the one pair of files of a build.
     pub(super) fn lay_out(
         &self,
-        build: &[(&Binary, Profile)],
+        build: &mut [(&Binary, Profile)],
         previous: Option<&PreviousFiles>,
         samples: u64,
         phases: &mut Phases,
@@ -32,6 +32,10 @@ impl Job {
             .collect();
         let mut headings = phases.time("names", || emit::headings(&hot, dialect));
         let decisions = phases.time("rules", || self.decide_all(&hot, compiler, &mut headings))?;
+        for ((_, profile), decision) in build.iter_mut().zip(&decisions) {
+            decision.restrict(&mut profile.graphs);
+        }
+        let build = &*build;
         let lay_out = |index: usize| {
             let (binary, profile) = &build[index];
             let previous = previous.map(|files| files.find(binary, profile, &headings[index])).unwrap_or_default();

@@ -90,8 +90,8 @@ impl Job {
         let Evidence { sampled, matches, samples } = phases.time("recordings", || self.read(&binaries, progress))?;
         let mut profiles = phases.time("profile", || self.profile(&binaries, sampled, &samples))?;
         profiles.iter_mut().filter(|_| !keeps_sites).for_each(|profile| profile.sampled = Default::default());
-        let profiled: Vec<(&Binary, Profile)> = binaries.iter().zip(profiles).collect();
-        let builds = profiled.chunks(if self.combine { profiled.len() } else { 1 });
+        let mut profiled: Vec<(&Binary, Profile)> = binaries.iter().zip(profiles).collect();
+        let builds = profiled.chunks_mut(if self.combine { binaries.len() } else { 1 });
         let (mut files, layouts): (Vec<Files>, Vec<_>) = builds
             .map(|build| self.lay_out(build, previous.as_ref(), samples.stats().independent, &mut phases))
             .collect::<Result<_>>()?;

@@ -22,7 +22,7 @@ pub enum Hazard {
     AsmGoto,
     /// A symbol or a table refers to a label in it. A copy would define the label again, or add to the table.
     AssemblyLabel,
-    /// It has a label that only a branch or a pointer shows, and that a copy might define again.
+    /// It has a label that only an instruction shows, and that a copy might define again.
     LocalLabel,
     /// It adds offsets to the address of a label. The assembler cannot subtract labels in different sections.
     LabelArithmetic,

@@ -5,7 +5,9 @@
 
 use super::Hazard;
 use crate::address::LinkAddress;
-use crate::binary::{Architecture, Binary, Block, BlockIndex, Body, Flow, Instruction, Loading, Reference, Traits};
+use crate::binary::{
+    Architecture, Binary, Block, BlockId, BlockIndex, Body, Flow, Instruction, Loading, Reference, Traits,
+};
 
 /// A direct branch.
 struct Branch {
@@ -69,8 +71,19 @@ pub fn hazards(binary: &Binary, body: &Body, code: &Code, references: &[Referenc
     let mut hazards = Vec::from_iter(of_named_labels(binary, body, &references));
     hazards.extend(code.branches.iter().filter_map(|branch| of_branch(body, branch)));
     hazards.extend(code.address_uses.iter().filter_map(|one| of_address_use(body, code, &references, one)));
-    hazards.extend(references.iter().filter_map(|reference| of_pointer(body, code, reference.target)));
     hazards
+}
+
+/// The blocks that data points into, though no indirect jump goes there. A copy would repeat the label or the pointer.
+/// Such a pointer may be a mere number, so it costs the function nothing else.
+pub fn referenced_blocks(body: &Body, code: &Code, references: &[Reference]) -> Vec<BlockId> {
+    let targets = own_references(body, references).into_iter().map(|reference| reference.target);
+    let labels = targets.filter(|&target| !code.has_indirect_jump || body.target(target).is_none());
+    let holders = labels.flat_map(|label| {
+        let before = &body.blocks[..body.blocks.partition_point(|block| block.address <= label)];
+        before.iter().rev().take_while(move |block| spans(block, label))
+    });
+    holders.map(|block| block.id).collect()
 }
 
 /// The references into the function, other than pointers to the function itself.
@@ -86,7 +99,7 @@ fn own_references(body: &Body, all: &[Reference]) -> Vec<Reference> {
 /// The labels that have a symbol, or an entry in a table. Two of them may be the ends of a range.
 fn of_named_labels(binary: &Binary, body: &Body, references: &[Reference]) -> Option<Hazard> {
     let symbols = body.parts().iter().flat_map(|part| binary.labels_inside(part.start..part.end())).copied();
-    let entries = references.iter().filter(|it| it.is_in_named_section).map(|reference| reference.target);
+    let entries = references.iter().filter(|it| it.is_in_table).map(|reference| reference.target);
     let mut blocks = symbols.chain(entries).map(|label| body.source(label));
     let first = blocks.next()?;
     Some(if blocks.all(|block| block == first) { Hazard::AssemblyLabel } else { Hazard::AssemblyAcrossBlocks })
@@ -129,12 +142,6 @@ fn of_address_use(body: &Body, code: &Code, references: &[Reference], one: &Addr
         Some(_) => Some(Hazard::AsmGoto),
         None => Some(Hazard::AssemblyAcrossBlocks),
     }
-}
-
-/// A pointer in ordinary data may be a mere number, so it costs only the clones.
-fn of_pointer(body: &Body, code: &Code, target: LinkAddress) -> Option<Hazard> {
-    let is_jump_target = code.has_indirect_jump && body.target(target).is_some();
-    (!is_jump_target).then_some(Hazard::LocalLabel)
 }
 
 /// Whether a label at `address` may be in `block`, at whose very end it has the next block's address.

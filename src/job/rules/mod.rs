@@ -4,8 +4,8 @@
 //! its paths. The compiler and the linker do as they are told even where that breaks the build or the program. So the
 //! binary is searched for each [`Hazard`], and a function gets only what all of its hazards allow.
 //!
-//! What cannot be done to a single block is decided elsewhere: copies in `profile::control_flow`, and the contents of
-//! the cold part in `layout::function`.
+//! Which blocks the compiler itself cannot copy is decided in `profile::control_flow`, and which must not be in the cold
+//! part in `layout::function`.
 
 mod aarch64;
 mod hazard;
@@ -24,9 +24,10 @@ use serde::Serialize;
 use self::hazard::Allowed;
 use self::labels::Code;
 use super::Job;
-use crate::binary::{Architecture, Binary, Compiler, FunctionIndex, Reference, stable_name};
+use crate::binary::{Architecture, Binary, BlockId, Compiler, FunctionIndex, Reference, stable_name};
 use crate::emit::Heading;
 use crate::layout::Rules;
+use crate::profile::Graph;
 use crate::threads::InBatches;
 
 /// How many of a binary's hot functions get less than a full layout, and why.
@@ -41,9 +42,27 @@ pub struct Limits {
 }
 
 /// The rules of one binary's hot functions, in their order.
+#[derive(Default)]
 pub struct Decision {
     pub rules: Vec<Rules>,
+    /// For each function, the blocks that must not be copied, sorted.
+    single_blocks: Vec<Vec<BlockId>>,
     pub limits: Limits,
+}
+
+/// What the search of one function has found.
+struct Findings {
+    hazards: Vec<Hazard>,
+    single_blocks: Vec<BlockId>,
+}
+
+impl Decision {
+    /// Marks the blocks that must not be copied in the `graphs` of the same functions.
+    pub fn restrict(&self, graphs: &mut [Graph]) {
+        for (graph, single) in graphs.iter_mut().zip(&self.single_blocks).filter(|(_, single)| !single.is_empty()) {
+            graph.nodes.iter_mut().for_each(|node| node.cloning.can_copy &= single.binary_search(&node.id).is_err());
+        }
+    }
 }
 
 /// Searches the hot functions of one binary.
@@ -67,9 +86,9 @@ impl Job {
         headings: &[Vec<Heading>],
     ) -> Result<Decision> {
         let inspector = Inspector::new(binary, linking::Facts::new(binary, build, self.after_link)?, compiler, hot);
-        let all_hazards: Vec<Vec<Hazard>> = hot.in_batches().map(|&function| inspector.hazards(function)).collect();
-        let mut decision = Decision { rules: Vec::with_capacity(hot.len()), limits: Limits::default() };
-        for ((&function, headings), hazards) in hot.iter().zip(headings).zip(all_hazards) {
+        let findings: Vec<Findings> = hot.in_batches().map(|&function| inspector.inspect(function)).collect();
+        let mut decision = Decision::default();
+        for ((&function, headings), Findings { hazards, single_blocks }) in hot.iter().zip(headings).zip(findings) {
             let mut allowed = allowed_by_names(binary, function, headings);
             if self.skips(binary, function) {
                 decision.limits.skipped_functions += 1;
@@ -81,6 +100,7 @@ impl Job {
             }
             let allowed = hazards.iter().fold(allowed, |allowed, hazard| allowed.and(hazard.allows()));
             decision.rules.push(self.rules(binary, compiler, function, allowed));
+            decision.single_blocks.push(single_blocks);
         }
         Ok(decision)
     }
@@ -134,16 +154,19 @@ impl<'a> Inspector<'a> {
         }
     }
 
-    fn hazards(&self, function: FunctionIndex) -> Vec<Hazard> {
+    fn inspect(&self, function: FunctionIndex) -> Findings {
         let body = self.binary.body(function);
         let code = Code::decode(self.binary, &body);
         let mut hazards = self.linking.hazards(function, &body);
+        let mut single_blocks = Vec::new();
         if let Some(references) = &self.references {
+            single_blocks = labels::referenced_blocks(&body, &code, references);
+            single_blocks.sort_unstable();
             hazards.extend(labels::hazards(self.binary, &body, &code, references));
         }
         if let Some(aarch64) = &self.aarch64 {
             hazards.extend(aarch64.hazards(&body, &code));
         }
-        hazards
+        Findings { hazards, single_blocks }
     }
 }

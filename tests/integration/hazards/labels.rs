@@ -64,7 +64,6 @@ fn a_table_keeps_its_entries() {
 fn a_fixed_label_is_defined_once() {
     for (join, hazard) in [
         (&probe(".Lonce", "probes", ".quad .Lonce")[..], "assembly_label"),
-        (&probe(".Lonce", ".data", ".quad .Lonce"), "local_label"),
         (r#"asm volatile("once: nop")"#, "assembly_label"),
         (r#"asm volatile(".type once, @function\nonce: nop")"#, "several_entries"),
         (r#"asm volatile("lea .Lonce(%%rip), %%rcx\n.Lonce:" ::: "rcx")"#, "local_label"),
@@ -72,6 +71,19 @@ fn a_fixed_label_is_defined_once() {
         (r#"asm volatile("stc\njnc 1f\n.Lonce:\n.subsection 1\n1: jmp .Lonce\n.previous" ::: "cc")"#, "local_label"),
     ] {
         assert_hazards(&check(program(join, "")), &[hazard]);
+    }
+}
+
+#[test]
+fn a_pointer_among_variables_costs_only_the_copies_of_its_block() {
+    for (section, entry, flags) in [
+        (".data", ".quad .Lonce", ""),
+        (".data", ".quad .Lonce", "-fno-pie -no-pie"),
+        ("probes", r".quad .Lonce\n.zero 4096", "-fno-pie -no-pie"),
+    ] {
+        let program = check(program(&probe(".Lonce", section, entry), "").flags(flags));
+        assert_hazards(&program, &[]);
+        assert!(program.text("app.clusters").contains("f step\n"));
     }
 }
 
