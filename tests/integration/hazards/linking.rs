@@ -36,7 +36,7 @@ fn functions_that_symver_renames_are_left_alone() {
         program.relink(&format!("app --linker {linker}"), "");
         assert_verified(&program);
         assert_eq!(program.run_cleanly("cp relinked libstep.so; ./main"), before);
-        assert_has(&program.text("app.clusters"), &["f inner\n"]);
+        assert_has(&program.text("app.clusters"), &["f inner\n", "f outer\n"]);
         assert!(!program.text("app.order").contains("hash"), "{linker}");
     }
 }
