@@ -23,7 +23,7 @@ pub fn tell(event: Event) {
 
 /// Shows the output of the step that failed. After a signal, ends by that signal, as a calling shell expects.
 pub fn fail(error: anyhow::Error) -> Result<ExitCode> {
-    if let Some(Failed { output, .. }) = error.downcast_ref() {
+    if let Some(Failed { output, was_shown: false, .. }) = error.downcast_ref() {
         let _ = io::stderr().write_all(output);
         say(if output.last().is_some_and(|&last| last != b'\n') { "\n" } else { "" });
     }

@@ -32,7 +32,7 @@ use anyhow::{Context, Result};
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Parser, Subcommand};
 
-use crate::optimize::clang::link;
+use crate::optimize::clang;
 use crate::output;
 
 /// Lays out a binary's basic blocks and functions from branch samples.
@@ -69,19 +69,17 @@ enum Command {
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     let mut arguments: Vec<OsString> = std::env::args_os().collect();
+    if let Some(outcome) = clang::stand_in(&arguments) {
+        return end(outcome.map(record::end_like));
+    }
     // Through a link with another tool's name, the program is that tool.
     let name = arguments.first().and_then(|program| Path::new(program).file_name());
-    let is_linker = name == Some(link::NAME.as_ref());
     if let Some(tool) =
         [propeller::CREATE_LLVM_PROF, propeller::GENERATE].into_iter().find(|&tool| name == Some(tool.as_ref()))
     {
         arguments.insert(1, tool.into());
     }
-    let outcome = match is_linker {
-        true => link::run(arguments[0].as_ref(), &arguments[1..]).map(record::end_like),
-        false => run(Arguments::parse_from(arguments)),
-    };
-    end(outcome)
+    end(run(Arguments::parse_from(arguments)))
 }
 
 fn end(outcome: Result<ExitCode>) -> ExitCode {

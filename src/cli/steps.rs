@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::events::{conclude, fail, tell};
-use crate::layout::Effort;
+use super::switches::Switches;
 use crate::optimize::timing::{Clock, ROUNDS};
 use crate::optimize::{Build, Optimizer, Runner, Source, Task};
 use crate::record::DENSITIES;
@@ -15,7 +15,7 @@ use crate::record::DENSITIES;
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Arguments {
-    /// The shell command that runs the program on typical work. It is run once, and recorded
+    /// The shell command that runs the program on typical work. It is recorded, and by default run again as the check
     #[arg(long, value_name = "COMMAND", help_heading = "Profile")]
     pub train: Option<OsString>,
     #[command(flatten)]
@@ -36,9 +36,18 @@ pub struct Arguments {
     /// Keep what is still good of the layout that an earlier run kept
     #[arg(long, conflicts_with = "apply", help_heading = "Layout")]
     pub stable: bool,
-    /// How much time to spend on the layout
-    #[arg(long, value_enum, default_value_t, help_heading = "Layout")]
-    pub effort: Effort,
+    #[command(flatten)]
+    switches: Switches,
+
+    /// A shell command that the result must pass [default: the test, or else the training]
+    #[arg(long, value_name = "COMMAND", help_heading = "Checking")]
+    pub check: Option<OsString>,
+    /// Accept a result with which the test prints something else than with the baseline
+    #[arg(long, requires = "test", help_heading = "Checking")]
+    pub ignore_output: bool,
+    /// The share of the recorded work that the layout must reach [default: 10%, and most of the project's own]
+    #[arg(long, value_name = "SHARE", value_parser = super::inputs::share, help_heading = "Checking")]
+    pub min_coverage: Option<f64>,
 
     /// A shell command to time with the baseline and with the result. It is run many times, and must succeed
     #[arg(long, value_name = "COMMAND", help_heading = "Timing")]
@@ -86,11 +95,14 @@ impl Arguments {
             Source::Recordings { paths: self.recordings.clone(), profiled: self.profiled.clone() }
         };
         Ok(Optimizer {
+            check: self.check.clone().map(Task::Shell),
+            ignores_output: self.ignore_output,
+            min_coverage: self.min_coverage,
             test: self.test.clone().map(Task::Shell),
             rounds: self.rounds,
             clock: self.clock,
             is_stable: self.stable,
-            ..Optimizer::new(source, self.layout_dir.clone().unwrap_or(folder), self.effort)?
+            ..Optimizer::new(source, self.layout_dir.clone().unwrap_or(folder), self.switches.job())?
         })
     }
 

@@ -5,7 +5,8 @@ use rustc_hash::FxHashSet;
 use super::dialect::Dialect;
 use super::names::Heading;
 use super::{Output, hashes};
-use crate::layout::{BlockName, FunctionLayout};
+use crate::binary::BlockId;
+use crate::layout::BlockName;
 
 /// The text of the cluster file for all `outputs`.
 pub fn cluster_file(outputs: &[Output], dialect: Dialect) -> Vec<u8> {
@@ -24,7 +25,7 @@ pub fn cluster_file(outputs: &[Output], dialect: Dialect) -> Vec<u8> {
             // Naming a function twice is a fatal error.
             let names: Vec<&[u8]> = names.iter().copied().filter(|&name| written.insert((unit, name))).collect();
             if !names.is_empty() {
-                write_function(&mut text, dialect, unit.as_deref(), &names, function);
+                write_function(&mut text, dialect, unit.as_deref(), &names, &function.paths, &function.clusters);
                 text.extend(
                     output.graphs.iter().flat_map(|graphs| hashes::lines(output.binary, &graphs[index]).into_bytes()),
                 );
@@ -34,12 +35,13 @@ pub fn cluster_file(outputs: &[Output], dialect: Dialect) -> Vec<u8> {
     text
 }
 
-fn write_function(
+pub(super) fn write_function(
     text: &mut Vec<u8>,
     dialect: Dialect,
     unit: Option<&[u8]>,
     names: &[&[u8]],
-    function: &FunctionLayout,
+    paths: &[Vec<BlockId>],
+    clusters: &[Vec<BlockName>],
 ) {
     let (heading, separator, cluster_mark) =
         if dialect == Dialect::V1 { ("f ", b' ', "c ") } else { ("!", b'/', "!!") };
@@ -47,10 +49,10 @@ fn write_function(
         text.extend([b"m ", unit, b"\n"].concat());
     }
     text.extend([heading.as_bytes(), &names.join(&separator), b"\n"].concat());
-    for path in &function.paths {
+    for path in paths {
         write_blocks(text, "p ", path.iter().map(|&id| BlockName { id, copy: 0 }));
     }
-    for cluster in &function.clusters {
+    for cluster in clusters {
         write_blocks(text, cluster_mark, cluster.iter().copied());
     }
 }

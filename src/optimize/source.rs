@@ -9,9 +9,8 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 use super::{Event, Product, Runner, Task, distinct};
-use crate::binary::{Image, Linked};
 use crate::job::Job;
-use crate::samples::{self, FileShare, Format, Recording};
+use crate::samples::{self, Format};
 
 /// Where the layout comes from.
 #[derive(Clone, Debug)]
@@ -78,19 +77,19 @@ impl Source {
             }
             inputs.extend(recordings.iter().map(as_given));
         }
-        failures.iter().for_each(|error| runner.tell(Event::Note(&format!("passing over {error:#}"))));
+        failures.iter().for_each(|error| runner.note(format!("passing over {error:#}")));
         Ok(inputs)
     }
 
     /// Records the training, if there is one, with the program `hotblocks`. That is a process of its own, since the
     /// recorder takes over the signals and the children of the one it is in.
-    pub(super) fn train(&self, hotblocks: &Path, products: &[Product], runner: &Runner) -> Result<Option<PathBuf>> {
-        let Source::Training { task, density } = self else { return Ok(None) };
+    pub(super) fn train(&self, hotblocks: &Path, products: &[Product], runner: &Runner) -> Result<Vec<PathBuf>> {
+        let Source::Training { task, density } = self else { return Ok(Vec::new()) };
         runner.tell(Event::Step("train", &task.text(products)));
         let recording = runner.scratch().join("training.data");
         let only = if let [only] = products { Some(std::path::absolute(&only.path)?) } else { None };
         let command = recorder(hotblocks, *density, &recording, only.as_deref(), task.words(products));
-        runner.run("the training command", command).map(|()| Some(recording))
+        runner.run("the training command", command).map(|()| vec![recording])
     }
 
     /// What to do if the inputs give no layout.
@@ -110,19 +109,6 @@ pub fn recorder(hotblocks: &Path, density: f64, output: &Path, only: Option<&Pat
     command.arg0("hotblocks").args(["record", "--density", &density.to_string(), "--output"]).arg(output);
     command.args(only.into_iter().flat_map(|binary| [Path::new("--binary"), binary])).arg("--").args(words);
     command
-}
-
-/// The busy files of `recording` that are none of `products`, though their address map shows that the build made them.
-pub fn overlooked(recording: &Path, products: &[Product]) -> Vec<FileShare> {
-    const LEAST_SHARE: f64 = 0.05;
-    let id = |path: &Path| Image::open(path).ok()?.build_id;
-    let named = Vec::from_iter(products.iter().map(|product| id(&product.path)));
-    let is_overlooked =
-        |path: &Path| !named.contains(&id(path)) && Linked::open(path, &[]).is_ok_and(|file| file.has_map());
-    // The layout tells of a recording that cannot be read.
-    let mut files = Recording::read(recording, &[], &|_, _| {}).map_or(Vec::new(), |read| read.inventory.binaries);
-    files.retain(|file| file.share >= LEAST_SHARE && is_overlooked(file.path.as_ref()));
-    files
 }
 
 /// The saved profile of `binary`.

@@ -63,6 +63,9 @@ pub struct FileShare {
     pub samples: u64,
     /// Those as a fraction of all samples.
     pub share: f64,
+    /// Those in the processes that had one of the wanted binaries loaded.
+    #[serde(skip)]
+    pub samples_beside_targets: u64,
 }
 
 impl fmt::Display for Format {

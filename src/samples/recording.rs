@@ -1,10 +1,11 @@
 //! One recording: runs the reader for its format.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 
-use super::counts::{Counts, sum_by_key};
+use super::counts::Counts;
 use super::formats::aggregated::Aggregated;
 use super::formats::frequencies::Frequencies;
 use super::formats::perf_data::PerfData;
@@ -112,18 +113,25 @@ fn finding(scan: &Scan, target: usize, counts: Counts) -> Finding {
 }
 
 fn shares(scan: &Scan) -> Vec<FileShare> {
-    let sampled = scan.history.files.iter().zip(&scan.totals.by_file).filter(|&(_, &samples)| samples > 0);
-    let mut files: Vec<_> =
-        sampled.map(|(file, &samples)| (listed_name(&file.path), file.build_id.as_ref(), samples)).collect();
-    let unknown = scan.totals.samples - files.iter().map(|file| file.2).sum::<u64>();
-    files.extend((unknown > 0).then_some((&b"[unknown]"[..], None, unknown)));
-    sum_by_key(&mut files, |file| (file.0, file.1), |file| &mut file.2);
-    files.sort_by_key(|file| std::cmp::Reverse(file.2));
-    let share = |(path, build_id, samples): (&[u8], Option<&BuildId>, u64)| FileShare {
+    let totals = &scan.totals;
+    let sampled = scan.history.files.iter().zip(totals.by_file.iter().zip(&totals.by_file_beside_targets));
+    // A file that was mapped in several ways is listed once.
+    let mut files: BTreeMap<_, (u64, u64)> = BTreeMap::new();
+    for (file, (samples, beside_targets)) in sampled.filter(|(_, (samples, _))| **samples > 0) {
+        let sums = files.entry((listed_name(&file.path), file.build_id.as_ref())).or_default();
+        *sums = (sums.0 + samples, sums.1 + beside_targets);
+    }
+    let unknown = totals.samples - totals.by_file.iter().sum::<u64>();
+    if unknown > 0 {
+        files.entry((b"[unknown]", None)).or_default().0 += unknown;
+    }
+    let mut shares = Vec::from_iter(files.into_iter().map(|((path, build_id), (samples, beside_targets))| FileShare {
         path: String::from_utf8_lossy(path).into_owned(),
         build_id: build_id.cloned(),
         samples,
-        share: samples as f64 / scan.totals.samples as f64,
-    };
-    files.into_iter().map(share).collect()
+        share: samples as f64 / totals.samples as f64,
+        samples_beside_targets: beside_targets,
+    }));
+    shares.sort_by_key(|file| std::cmp::Reverse(file.samples));
+    shares
 }

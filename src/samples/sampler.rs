@@ -37,6 +37,8 @@ pub struct Totals {
     pub branch_entries: u64,
     pub by_event: Vec<u64>,
     pub by_file: Vec<u64>,
+    /// The same, of the processes that have a target loaded.
+    pub by_file_beside_targets: Vec<u64>,
     pub taken_branches: u64,
     pub used: u64,
     pub plain: u64,
@@ -62,6 +64,8 @@ impl Totals {
         self.continued += other.continued;
         other.by_event.iter().enumerate().for_each(|(event, &count)| bump(&mut self.by_event, event, count));
         other.by_file.iter().enumerate().for_each(|(file, &count)| bump(&mut self.by_file, file, count));
+        let beside_targets = other.by_file_beside_targets.iter().enumerate();
+        beside_targets.for_each(|(file, &count)| bump(&mut self.by_file_beside_targets, file, count));
         self.dropped_entries.iter_mut().zip(other.dropped_entries).for_each(|(sum, count)| *sum += count);
         self.add_to_sum(other.sum)
     }
@@ -147,6 +151,8 @@ impl<'a> Sampler<'a> {
             self.last_region = region;
         }
         bump(&mut self.tally.totals.by_file, self.last_region.file as usize, 1);
+        let is_beside_target = !self.windows.is_empty();
+        bump(&mut self.tally.totals.by_file_beside_targets, self.last_region.file as usize, is_beside_target.into());
     }
 
     fn enter(&mut self, pid: u32, time: u64) {

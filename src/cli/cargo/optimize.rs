@@ -29,7 +29,7 @@ pub fn run(Arguments { arguments, steps, options }: Arguments) -> Result<ExitCod
         cargo.uses_recordings = arguments.is_empty() && cargo.recordings().exist();
         cargo.runs_first = !cargo.uses_recordings;
     }
-    steps.train.iter().chain(&steps.test).for_each(warn_of_cargo);
+    steps.train.iter().chain(&steps.test).chain(&steps.check).for_each(warn_of_cargo);
     drop(runner);
     steps.run(&optimizer, &mut cargo)
 }

@@ -7,10 +7,10 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::cli::switches::Switches;
 use crate::cli::{events, output_folder, print, steps};
-use crate::layout::Effort;
 use crate::optimize::cargo::{Cargo, Options};
-use crate::optimize::{Build, Event, Optimizer, Runner, Source, Stage, Task, recorder};
+use crate::optimize::{Event, Optimizer, Runner, Source, Task, recorder};
 use crate::toolchain::flags::quoted;
 
 #[derive(clap::Args)]
@@ -43,9 +43,8 @@ pub struct Layout {
     /// The folder in which the layout files are kept [default: hotblocks-layout]
     #[arg(long, value_name = "DIR", value_parser = output_folder())]
     layout_dir: Option<PathBuf>,
-    /// How much time to spend on the layout
-    #[arg(long, value_enum, default_value_t)]
-    effort: Effort,
+    #[command(flatten)]
+    switches: Switches,
     #[command(flatten)]
     project: Project,
 }
@@ -59,7 +58,7 @@ impl Project {
 
 pub fn build(project: Project) -> Result<ExitCode> {
     let (mut cargo, runner) = project.open()?;
-    let products = cargo.build(Stage::Profile, &runner)?;
+    let products = cargo.build_baseline(&runner)?;
     for product in &products {
         if let Some(copy) = cargo.keep_unstripped(product)? {
             let (path, copy) = (product.path.display(), copy.display());
@@ -76,7 +75,7 @@ pub fn run(Run { arguments, train, sampling, project }: Run) -> Result<ExitCode>
     cargo.runs_first = train.is_none();
     train.iter().for_each(super::optimize::warn_of_cargo);
     let task = train.map_or(Task::Product(arguments), Task::Shell);
-    let products = cargo.build(Stage::Profile, &runner)?;
+    let products = cargo.build_baseline(&runner)?;
     let output = cargo.recordings().next(&products)?;
     let mut recorder = recorder(&std::env::current_exe()?, sampling.density, &output, None, task.words(&products));
     events::tell(Event::Step("train", &task.text(&products)));
@@ -85,14 +84,14 @@ pub fn run(Run { arguments, train, sampling, project }: Run) -> Result<ExitCode>
     Err(recorder.exec()).context("cannot start the recorder")
 }
 
-pub fn layout(Layout { layout_dir, effort, project }: Layout) -> Result<ExitCode> {
+pub fn layout(Layout { layout_dir, switches, project }: Layout) -> Result<ExitCode> {
     let (mut cargo, runner) = project.open()?;
     let folder = layout_dir.unwrap_or_else(|| cargo.layout_folder());
-    let products = cargo.build(Stage::Profile, &runner)?;
+    let products = cargo.build_baseline(&runner)?;
     let paths = cargo.recordings().of(&products)?;
     ensure!(!paths.is_empty(), "this build has no recording; make one with `cargo hotblocks run` and the same options");
     let source = Source::Recordings { paths: paths.clone(), profiled: vec![] };
-    Optimizer::new(source, folder.clone(), effort)?.keep_layout(&products, &paths, &runner)?;
+    Optimizer::new(source, folder.clone(), switches.job())?.keep_layout(&cargo, &products, &paths, &runner)?;
     events::tell(Event::Step("done", &format!("the layout is kept in {}, for `optimize --apply`", folder.display())));
     Ok(ExitCode::SUCCESS)
 }

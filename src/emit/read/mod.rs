@@ -2,6 +2,7 @@
 
 mod clusters;
 mod order;
+mod text;
 
 use std::path::Path;
 

@@ -47,21 +47,21 @@ enum Message {
     BuildScriptExecuted { env: Vec<(String, String)> },
 }
 
-/// The output of `cargo build` with [`Built::FORMAT`].
+/// The output of `cargo build` with [`Messages::FORMAT`].
 #[derive(Default)]
-pub struct Built {
+pub struct Messages {
     pub artifacts: Vec<Artifact>,
     /// The variables that build scripts set.
     pub variables: BTreeMap<String, String>,
 }
 
-impl Built {
+impl Messages {
     /// Leaves the compiler's errors on standard error, as text.
     pub const FORMAT: &str = "--message-format=json-render-diagnostics";
 
     /// Other lines are passed over: a procedural macro can print anything.
-    pub fn parse(output: &[u8]) -> Built {
-        let mut built = Built::default();
+    pub fn parse(output: &[u8]) -> Messages {
+        let mut built = Messages::default();
         for message in output.split(|&byte| byte == b'\n').flat_map(serde_json::from_slice) {
             match message {
                 Message::CompilerArtifact(artifact) => built.artifacts.push(artifact),

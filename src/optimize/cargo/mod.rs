@@ -7,17 +7,18 @@ mod recordings;
 mod rustflags;
 mod strip;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 pub use options::Options;
 pub use probe::Setup;
 pub use recordings::Recordings;
 
-use self::messages::{Artifact, Built, Workspace};
-use super::{Build, Event, Product, Runner, Stage};
-use crate::output;
+use self::messages::{Artifact, Messages, Workspace};
+use super::runner::Printed;
+use super::{Build, Built, Complaint, Event, Failed, Product, Runner, Stage, Trouble, retry, shortened};
 use crate::toolchain::flags;
+use crate::{output, part_names};
 
 /// What parts the flags in `CARGO_ENCODED_RUSTFLAGS`.
 const SEPARATOR: &str = "\x1f";
@@ -39,7 +40,7 @@ impl Cargo {
     pub fn new(options: Options, runner: &Runner) -> Result<Cargo> {
         let mut command = options.command("metadata");
         command.args(["--no-deps", "--format-version=1"]).args(options.place());
-        let mut workspace: Workspace = serde_json::from_slice(&runner.output("cargo metadata", command)?)
+        let mut workspace: Workspace = serde_json::from_slice(&runner.output("cargo metadata", command)?.stdout)
             .context("cannot read the output of cargo metadata; update Rust")?;
         if let Some(folder) = &options.target_dir {
             workspace.target_directory = std::path::absolute(folder)?;
@@ -49,6 +50,11 @@ impl Cargo {
             runner.tell(Event::Note(&format!("{linker} cannot take a layout, so lld links instead")));
         }
         Ok(Cargo { setup, runs_first: false, uses_recordings: false, options, workspace })
+    }
+
+    /// Builds with an address map.
+    pub fn build_baseline(&mut self, runner: &Runner) -> Result<Vec<Product>> {
+        self.build(Stage::Profile, runner)?.products()
     }
 
     /// Where its layout files are kept by default: beside its sources, to be committed with them.
@@ -106,6 +112,10 @@ impl Cargo {
 }
 
 impl Build for Cargo {
+    fn folders(&self) -> Vec<PathBuf> {
+        vec![self.workspace.workspace_root.clone(), self.workspace.target_directory.clone()]
+    }
+
     fn expected(&self) -> Vec<PathBuf> {
         let folder = self.workspace.target_directory.join(&self.setup.subfolder);
         let targets = self.workspace.packages.iter().flat_map(|package| &package.targets);
@@ -118,29 +128,37 @@ impl Build for Cargo {
     }
 
     /// The flags differ from stage to stage and from run to run, so Cargo reuses no code that lacks them.
-    fn build(&mut self, stage: Stage, runner: &Runner) -> Result<Vec<Product>> {
+    fn build(&mut self, stage: Stage, runner: &Runner) -> Result<Built> {
         let (step, layout) = match stage {
             Stage::Profile => ("build", None),
-            Stage::Layout(files, _) => ("rebuild", Some(files)),
+            Stage::Layout(files) => ("rebuild", Some(files)),
         };
         let arguments = [self.options.manner(), self.options.place(), self.options.selection()].concat();
         let words = Vec::from_iter(arguments.iter().map(|word| word.display().to_string()));
         runner.tell(Event::Step(step, &format!("cargo build {}", flags::quoted(&words))));
         let mut command = self.options.command("build");
-        command.args(arguments).arg(Built::FORMAT);
+        command.args(arguments).arg(Messages::FORMAT);
         command.env("CARGO_ENCODED_RUSTFLAGS", rustflags::for_build(&self.setup, layout).join(SEPARATOR));
-        let built = Built::parse(&runner.output(&format!("the {step}"), command)?);
-        let paths = self.binaries(&built.artifacts)?;
+        let printed = runner.output(&format!("the {step}"), command);
+        if let Some(diagnostics) = layout.and_then(|_| diagnostics_of_layout(&printed)) {
+            runner.check()?;
+            let (subject, trouble) = ("the build".into(), Trouble::Diagnostics(diagnostics));
+            return Ok(Built::Complaints(vec![Complaint { subject, functions: None, trouble }]));
+        }
+        let paths = self.binaries(&Messages::parse(&printed?.stdout).artifacts)?;
         // The trial build cannot see a setting that is for one package only.
         if !self.setup.strips && paths.iter().any(|path| strip::is_stripped(path)) {
             self.setup.strips = true;
             return self.build(stage, runner);
         }
+        if layout.is_some() {
+            paths.iter().try_for_each(|path| part_names::type_parts(path))?;
+        }
         let finish = |path| match self.setup.strips {
             true => strip::strip(path, &self.setup, runner),
-            false => Ok(Product { path, unstripped: None }),
+            false => Ok(Product { path, ..Product::default() }),
         };
-        paths.into_iter().map(finish).collect()
+        paths.into_iter().map(finish).collect::<Result<_>>().map(Built::Products)
     }
 
     fn recorded(&mut self, baseline: &[Product], runner: &Runner) -> Result<Vec<PathBuf>> {
@@ -158,12 +176,23 @@ impl Build for Cargo {
         Ok(paths)
     }
 
+    fn has_later_steps(&self) -> bool {
+        false
+    }
+
     fn how_to_add(&self) -> &'static str {
         "build it too, with --package, --bin or --lib"
     }
 }
 
-/// `path` from the current folder, if it is in there.
-fn shortened(path: &Path) -> PathBuf {
-    std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok()).unwrap_or(path).into()
+/// The errors or warnings of a rebuild, if they come from the code generator, which alone sees the layout.
+fn diagnostics_of_layout(printed: &Result<Printed>) -> Option<String> {
+    const SIGNS: [&str; 6] = ["LLVM ERROR", "<inline asm>", "is already defined", "<unknown>:0", "SIGSEGV", "SIGABRT"];
+    match printed {
+        Ok(printed) => retry::layout_warnings(&printed.stderr),
+        Err(error) => {
+            let output = String::from_utf8_lossy(&error.downcast_ref::<Failed>()?.output);
+            SIGNS.iter().any(|sign| output.contains(sign)).then(|| output.into_owned())
+        }
+    }
 }

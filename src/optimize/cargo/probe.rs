@@ -13,7 +13,7 @@ use anyhow::{Context, Result, bail};
 use toml::Table;
 
 use super::Options;
-use super::messages::Built;
+use super::messages::Messages;
 use crate::binary::{Compiler, Linked};
 use crate::emit::Linker;
 use crate::optimize::Runner;
@@ -70,9 +70,9 @@ impl Setup {
 
         // It runs in the current folder, since that is where Cargo looks for its config.
         let (mut command, target) = (options.command("build"), folder.join("target"));
-        command.args(options.manner()).args([Built::FORMAT, "--quiet"]);
+        command.args(options.manner()).args([Messages::FORMAT, "--quiet"]);
         command.arg("--manifest-path").arg(folder.join("Cargo.toml")).arg("--target-dir").arg(&target);
-        let built = Built::parse(&runner.output("a trial build of an empty program", command)?);
+        let built = Messages::parse(&runner.output("a trial build of an empty program", command)?.stdout);
         let programs = Vec::from_iter(built.artifacts.iter().filter_map(|artifact| artifact.executable.as_ref()));
         let [program] = programs[..] else { bail!("Cargo builds for several targets; choose one with --target") };
         let told = |name: &str| {
@@ -84,7 +84,8 @@ impl Setup {
         };
         let mut rustc = Command::new(told("RUSTC"));
         rustc.arg("--print=sysroot");
-        let libraries = Path::new(OsStr::from_bytes(runner.output("rustc", rustc)?.trim_ascii_end())).join("lib");
+        let libraries =
+            Path::new(OsStr::from_bytes(runner.output("rustc", rustc)?.stdout.trim_ascii_end())).join("lib");
         Ok(Setup {
             rustflags: told("CARGO_ENCODED_RUSTFLAGS").split_terminator(super::SEPARATOR).map(String::from).collect(),
             rustc: told("RUSTC").into(),

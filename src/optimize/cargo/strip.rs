@@ -29,7 +29,7 @@ pub fn strip(path: PathBuf, setup: &Setup, runner: &Runner) -> Result<Product> {
     let mut draft = Draft::new(&path)?;
     std::io::copy(&mut File::open(&stripped)?, draft.file())?;
     draft.commit()?;
-    Ok(Product { path, unstripped: Some(unstripped) })
+    Ok(Product { path, unstripped: Some(unstripped), ..Product::default() })
 }
 
 /// The toolchain's own knows every target.

@@ -1,86 +1,84 @@
-//! Says why a build did not give a binary that the loop can use.
+//! Says why a build did not give a binary that can be laid out.
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use std::path::Path;
 
-use super::log::Log;
-use crate::binary::{Architecture, Compiler, Driver, Linked};
-use crate::optimize::{Failed, Product, Stage};
-use crate::toolchain::flags::{FIRST_WITH_MAP_FLAG, OLDEST_LLVM};
+use anyhow::{Context, Result, bail, ensure};
 
-/// An older one cannot split a function there.
-const OLDEST_LLVM_ON_AARCH64: u32 = 19;
-const CHOOSE_CLANG: &str = "as in `make CC=clang CXX=clang++`. For Autotools, CMake and Meson, configure a new build \
+use super::link::{self, Link};
+use super::object;
+use crate::binary::{Compiler, Driver, Linked};
+use crate::optimize::{Failed, Product};
+use crate::toolchain::flags::OLDEST_LLVM;
+
+pub const CHOOSE_CLANG: &str = "as in `make CC=clang CXX=clang++`. For Autotools, CMake and Meson, configure a new build \
     folder with CC=clang CXX=clang++ in the environment";
+const ADD_CLEAN: &str = "add --clean with the command that removes its objects, such as --clean 'make clean'";
 
-/// Fails if the build did, with the cure where our flags are the cause, or if they got into code that is not for them.
-pub fn of_build(built: Result<()>, log: &Log) -> Result<()> {
-    let foreign = log.foreign_code().map(|(source, target)| {
-        format!(
-            "the build compiled {source} for {target}, whose code our flags would change. Make that code with a plain \
-             build first, and keep --build from cleaning it; or start its command with `env -u {}`",
-            super::OVERRIDE
-        )
-    });
-    let Err(error) = built else { return foreign.map_or(Ok(()), |cause| Err(anyhow!(cause))) };
-    let output = error.downcast_ref::<Failed>().map(|failed| String::from_utf8_lossy(&failed.output));
-    let is_too_old = output.is_some_and(|output| output.contains("'--start-no-unused-arguments'"));
-    let too_old =
-        is_too_old.then(|| format!("this clang is too old; use clang {OLDEST_LLVM} or later, {CHOOSE_CLANG}"));
-    Err(match too_old.or(foreign).or_else(|| clashing_compilers(log)) {
-        Some(cause) => error.context(cause),
-        None => error,
-    })
+/// The message for a binary whose objects were there before the run.
+pub fn built_already(binary: &Path) -> String {
+    format!("the objects of {} are built already, and their commands are not known; {ADD_CLEAN}", binary.display())
 }
 
-/// Names the build's compilers, if no one set of flags suits them all.
-fn clashing_compilers(log: &Log) -> Option<String> {
-    let compilers = Vec::from_iter(log.compilers());
-    let old = compilers.iter().filter(|(_, version)| *version < FIRST_WITH_MAP_FLAG).count();
-    let names = compilers.iter().map(|(program, version)| format!("clang {version} ({})", program.display()));
-    (0 < old && old < compilers.len()).then(|| {
-        format!(
-            "the build runs {}, which need different flags. Use one of them throughout, or start the commands of the one \
-             that does not make the binary with `env -u {}`",
-            Vec::from_iter(names).join(" and "),
-            super::OVERRIDE
-        )
-    })
+/// Adds the cure to the `error` of a build, where we are its cause. It may have `missed_objects` that we took out.
+pub fn of_failure(error: anyhow::Error, missed_objects: bool) -> anyhow::Error {
+    let Some(failed) = error.downcast_ref::<Failed>() else { return error };
+    if String::from_utf8_lossy(&failed.output).contains("'--start-no-unused-arguments'") {
+        error.context(format!("this clang is too old; use clang {OLDEST_LLVM} or later, {CHOOSE_CLANG}"))
+    } else if missed_objects {
+        error.context(format!("if the build lacks an object that it does not make again, {ADD_CLEAN}"))
+    } else {
+        error
+    }
 }
 
-/// Checks that the build of `stage` made `product` with our flags.
-pub fn check(product: &Product, stage: Stage, log: &Log) -> Result<()> {
-    let name = product.path.display();
+/// The one of `links` that made the binary at `path`. `has_compiled` says whether clang has run at all.
+pub fn link_of<'a>(path: &Path, links: &'a [Link], has_compiled: bool) -> Result<&'a Link> {
+    let name = path.display();
     ensure!(
-        product.path.exists(),
-        "the build did not make {name}; check --binary, which is relative to the current folder"
+        path.exists(),
+        "the build did not make {name}; check --binary, which is relative to the current folder. If the build takes it \
+         for done, add --clean with the command that removes its objects"
     );
     ensure!(
-        super::tree::starts_with(&product.path, &[b"\x7fELF"]),
+        object::is_elf(path),
         "{name} is not an ELF file; give --binary the program or the shared library itself, not a script or an archive"
     );
+    let Compiler { driver, .. } = Linked::open(path, &[]).with_context(|| name.to_string())?.compiler;
+    let id = link::build_id(path);
+    let made_it = |link: &&Link| id.is_some() && link.build_id == id;
+    // Two links with the same result may have had different plans.
+    match links.iter().filter(made_it).max_by_key(|link| (link.has_layout, link.is_named)) {
+        Some(link) => Ok(link),
+        None if driver == Driver::Gcc => {
+            bail!("{name} was built by GCC, which cannot take a layout; use clang, {CHOOSE_CLANG}")
+        }
+        None if driver == Driver::Rustc => bail!("{name} was built by rustc; use `cargo hotblocks optimize`"),
+        None if has_compiled => bail!(
+            "the build did not link {name} through clang. If it runs GCC or the linker itself for that, have it run \
+             clang; if it found nothing to do, {ADD_CLEAN}"
+        ),
+        None => bail!(
+            "the build compiled and linked nothing through clang. If it found nothing to do, {ADD_CLEAN}. If it clears \
+             the environment, as Bazel, SCons and containers do, add the flags that `hotblocks flags` prints"
+        ),
+    }
+}
+
+/// Checks that `product` can be laid out, or that it can be seen whether it was.
+pub fn check(product: &Product, needs_map: bool) -> Result<()> {
+    let name = product.path.display();
     let linked = Linked::open(product.readable(), &[]).with_context(|| name.to_string())?;
-    let Compiler { driver, llvm } = linked.compiler;
-    ensure!(driver != Driver::Gcc, "{name} was built by GCC, which cannot take a layout; use clang, {CHOOSE_CLANG}");
-    ensure!(driver != Driver::Rustc, "{name} was built by rustc; use `cargo hotblocks optimize`");
-    let oldest = if linked.architecture() == Architecture::X86_64 { OLDEST_LLVM } else { OLDEST_LLVM_ON_AARCH64 };
     ensure!(
-        llvm >= oldest,
-        "{name} was built by clang {llvm}, which is too old; use clang {oldest} or later, {CHOOSE_CLANG}"
-    );
-    ensure!(
-        log.has_run_clang(),
-        "the build compiled and linked nothing with our flags. If it found nothing to do, start --build with its clean \
-         command. If it clears the environment, as Bazel, SCons and containers do, add the flags that `hotblocks flags` prints"
+        linked.compiler.driver != Driver::Gcc,
+        "{name} was built by GCC, which cannot take a layout; use clang, {CHOOSE_CLANG}"
     );
     ensure!(
         linked.symbols()?.iter().any(|symbol| symbol.is_function),
         "{name} is stripped; give --binary the file from before that"
     );
-    if !linked.has_map() && matches!(stage, Stage::Profile) {
-        let not_compiled = "its objects were not compiled again; name their folder with --build-dir, or start --build \
-            with its clean command";
-        let cause = clashing_compilers(log).unwrap_or(not_compiled.into());
-        bail!("{name} has no basic-block address map, as {cause}");
-    }
+    ensure!(
+        linked.has_map() || !needs_map,
+        "{name} has no basic-block address map, as this build compiled none of its objects with clang; {ADD_CLEAN}"
+    );
     Ok(())
 }

@@ -1,95 +1,77 @@
-//! Hands the compiler flags that suit its version, which nobody knows until the build calls it.
+//! Holds each compilation until we have seen its command.
 //!
-//! A wrong guess is no option: CMake, for one, remembers a compiler that failed as one with no `-O` flag. So the compiler
-//! proper reads its flags from two files. The first is a named pipe, which holds it up until we have seen in the driver's
-//! log who it is, and have filled the second. Both builds so have one command line, which ThinLTO's names depend on
-//! where it is recorded.
+//! The flag for an address map depends on the compiler's version, which nobody knows until the build calls it. A wrong
+//! guess is no option: CMake, for one, remembers a compiler that failed as one with no `-O` flag. So the compiler proper
+//! reads its arguments from two files. The first is a pipe of ours, which holds it up until we close it. By then we have
+//! read the driver's log, and have filled the second file, or ended the build.
+//!
+//! The pipe has no name of its own, and is reached through `/proc`. If we are killed, it closes, and nothing waits.
 
-use std::ffi::OsString;
-use std::fs::{self, File};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::OpenOptionsExt;
+use std::fs;
+use std::io::{self, PipeWriter};
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::Duration;
 
-use anyhow::{Context, Result};
-use nix::libc::O_NONBLOCK;
-use nix::sys::stat::Mode;
+use anyhow::Result;
+use nix::fcntl::OFlag;
 
-use super::log::Log;
-use crate::emit::Linker;
-use crate::toolchain::flags::{self, FIRST_WITH_MAP_FLAG, LayoutFiles};
+const GATE: &str = "gate";
+const FLAGS: &str = "flags";
 
-/// How often to look for a compiler that waits.
-const PERIOD: Duration = Duration::from_millis(10);
-
-/// The files in a folder through which the compiler gets its flags.
-pub struct Gate<'a> {
-    folder: &'a Path,
-    layout: Option<&'a LayoutFiles>,
+/// The two files, in a folder.
+pub struct Gate {
+    folder: PathBuf,
+    /// Its number stays, whichever pipe it is an end of.
+    reader: OwnedFd,
+    writer: PipeWriter,
 }
 
-impl<'a> Gate<'a> {
-    pub fn new(folder: &'a Path, layout: Option<&'a LayoutFiles>) -> Result<Gate<'a>> {
-        let gate = Gate { folder, layout };
-        nix::unistd::mkfifo(&gate.path("pipe"), Mode::from_bits_truncate(0o644)).with_context(|| {
-            format!("cannot make a named pipe in {}; set TMPDIR to another folder", folder.display())
-        })?;
-        std::os::unix::fs::symlink("pipe", gate.path("gate"))?;
-        Ok(gate)
+impl Gate {
+    pub fn new(folder: &Path) -> Result<Gate> {
+        let (reader, writer) = io::pipe()?;
+        let _ = fs::remove_file(folder.join(GATE));
+        std::os::unix::fs::symlink(
+            format!("/proc/{}/fd/{}", std::process::id(), reader.as_raw_fd()),
+            folder.join(GATE),
+        )?;
+        Ok(Gate { folder: folder.into(), reader: reader.into(), writer })
     }
 
     /// The driver's arguments that send the compiler through the gate.
     pub fn arguments(&self) -> Vec<String> {
-        ["gate", "flags"]
-            .iter()
-            .flat_map(|name| ["-Xclang".into(), format!("@{}", self.path(name).display())])
-            .collect()
+        let files = [GATE, FLAGS].map(|name| format!("@{}", self.folder.join(name).display()));
+        files.into_iter().flat_map(|file| ["-Xclang".into(), file]).collect()
     }
 
-    /// Tends the gate during `build`.
-    pub fn tend(&self, build: impl FnOnce() -> Result<()>) -> Result<()> {
-        let (running, ended) = mpsc::channel::<()>();
-        let keep = move || {
-            let mut opened = None;
-            // This goes on, for a compiler that found the pipe just before the gate was opened.
-            while ended.recv_timeout(PERIOD) == Err(RecvTimeoutError::Timeout) {
-                // It succeeds only if a reader waits, who goes on when we close it.
-                if let Ok(_writer) = File::options().write(true).custom_flags(O_NONBLOCK).open(self.path("pipe")) {
-                    opened.get_or_insert_with(|| self.open());
-                }
-            }
-            opened.unwrap_or(Ok(()))
-        };
-        std::thread::scope(|scope| {
-            let keeper = scope.spawn(keep);
-            let built = build();
-            drop(running);
-            keeper.join().expect("the keeper does not panic").and(built)
-        })
+    /// Sets the flags that every compilation gets.
+    pub fn set_flags(&self, flags: &[String]) -> Result<()> {
+        crate::output::write_all(&[(self.folder.join(FLAGS), flags.join("\n").into())], &[])
     }
 
-    fn open(&self) -> Result<()> {
-        let llvm = Log::read(self.folder).compilers().next().map_or(FIRST_WITH_MAP_FLAG, |(_, version)| version);
-        // The flags for GNU ld suit every linker.
-        let mut flags = flags::for_clang(llvm, Linker::Bfd, self.layout);
-        if self.layout.is_some() && llvm >= FIRST_WITH_MAP_FLAG {
-            flags.extend(flags::for_clang(llvm, Linker::Bfd, None));
-        }
-        flags.retain(|flag| !flag.ends_with("-no-unused-arguments"));
-        let line = |flag: &String| format!("\"{}\"\n", flag.replace('\\', r"\\").replace('"', "\\\""));
-        fs::write(self.path("flags"), String::from_iter(flags.iter().map(line)))?;
-        fs::write(self.path("empty"), "")?;
-        Ok(fs::rename(self.path("empty"), self.path("gate"))?)
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        self.folder.join(name)
+    /// Sends later compilers to a new pipe. Those that have come so far go on when the result is dropped.
+    pub fn close_behind(&mut self) -> Result<PipeWriter> {
+        let (reader, writer) = io::pipe()?;
+        nix::unistd::dup3(&reader, &mut self.reader, OFlag::O_CLOEXEC)?;
+        Ok(std::mem::replace(&mut self.writer, writer))
     }
 }
 
-/// Whether a compiler with these arguments goes through a gate.
-pub fn is_in(arguments: &[OsString]) -> bool {
-    arguments.iter().any(|word| word.as_bytes().starts_with(b"@") && word.as_bytes().ends_with(b"/gate"))
+impl Drop for Gate {
+    /// A process that outlives the build must not read some other file of ours.
+    fn drop(&mut self) {
+        let _ = fs::remove_file(self.folder.join(GATE)).and_then(|()| fs::write(self.folder.join(GATE), ""));
+    }
+}
+
+/// Whether any compiler has come to a gate in `folder`.
+pub fn has_been_used(folder: &Path) -> bool {
+    folder.join(FLAGS).exists()
+}
+
+/// Where the gate's two files are among a compiler's `arguments`, if it goes through one.
+pub fn position(arguments: &[std::ffi::OsString]) -> Option<usize> {
+    let is = |argument: &std::ffi::OsString, name: &str| {
+        argument.as_encoded_bytes().starts_with(b"@") && Path::new(argument).ends_with(name)
+    };
+    arguments.windows(2).position(|pair| is(&pair[0], GATE) && is(&pair[1], FLAGS))
 }

@@ -1,0 +1,346 @@
+//! The stages of a run, in order, and what is left in the tree when it ends.
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::backup::{self, Backup};
+use super::coverage::Coverage;
+use super::kept::{Kept, Profiles};
+use super::lock::Lock;
+use super::proof::{self, Rejected};
+use super::source::{self, Input, Source};
+use super::timing::Clock;
+use super::{Build, Built, Event, Product, Runner, Stage, Task, distinct, retry, shortened};
+use crate::emit::{ClusterFile, OrderFile};
+use crate::job::Job;
+use crate::toolchain::flags::LayoutFiles;
+use crate::verify::Check;
+
+/// The most builds with a layout. Each but the first asks less of some code, in one of five steps.
+const MAX_ATTEMPTS: usize = 8;
+
+/// The settings of a run.
+#[derive(Clone, Debug)]
+pub struct Optimizer {
+    /// Where the layout comes from.
+    pub source: Source,
+    /// The command that the result must pass. Without one, the test or else the training stands in.
+    pub check: Option<Task>,
+    /// The command to time.
+    pub test: Option<Task>,
+    /// Whether the test may print something else with the result than with the baseline.
+    pub ignores_output: bool,
+    /// How many times to time it with each build.
+    pub rounds: Option<usize>,
+    /// Which time counts.
+    pub clock: Clock,
+    /// The share of the recorded work that the layout must reach, if not the default.
+    pub min_coverage: Option<f64>,
+    /// The folder in which the layout files are kept.
+    pub folder: PathBuf,
+    /// Whether to keep what is still good of the layout in that folder.
+    pub is_stable: bool,
+    /// How the layout is made. The run fills in the binaries and the recordings.
+    pub job: Job,
+    /// The program that records, and that stands in for the linker. Whatever name it is called by, it must hand over
+    /// to [`cli::main`](crate::cli::main).
+    pub hotblocks: PathBuf,
+}
+
+/// How a run ended.
+#[derive(Debug)]
+pub struct Verdict {
+    /// The binaries.
+    pub products: Vec<Product>,
+    /// Whether they have the layout. If not, it was measurably slower, and they are the baseline.
+    pub is_laid_out: bool,
+}
+
+impl Optimizer {
+    /// A run that times nothing, and records with the running program.
+    pub fn new(source: Source, folder: PathBuf, job: Job) -> Result<Optimizer> {
+        Ok(Optimizer {
+            source,
+            check: None,
+            test: None,
+            ignores_output: false,
+            rounds: None,
+            clock: Clock::default(),
+            min_coverage: None,
+            folder,
+            is_stable: false,
+            job,
+            hotblocks: std::env::current_exe()?,
+        })
+    }
+
+    /// Runs all stages. If the result proves wrong, the baseline stays. After any other failure, the binaries are those
+    /// from before, or else the baseline, or else absent.
+    pub fn run(&self, build: &mut dyn Build, runner: &Runner) -> Result<Verdict> {
+        let _lock = Lock::take(&build.folders())?;
+        clear_killed_runs(runner)?;
+        let kept = self.read_folder()?;
+        let inputs = self.source.gather(&build.expected(), runner)?;
+        let earlier = back_up(build, &build.expected(), runner)?;
+        let profiles = Profiles::default();
+        let mut run = Run { settings: self, build, runner, earlier, baseline: None, profiles, has_rebuilt: false };
+        let verdict = run.stages(kept, &inputs);
+        match &verdict {
+            Ok(verdict) if verdict.is_laid_out => {}
+            Ok(_) => run.return_to_baseline()?,
+            Err(error) => run.recover_from(error),
+        }
+        verdict
+    }
+
+    /// Does one stage alone: lays out `products` from `recordings` of them, and keeps the files.
+    pub fn keep_layout(
+        &self,
+        build: &dyn Build,
+        products: &[Product],
+        recordings: &[PathBuf],
+        runner: &Runner,
+    ) -> Result<()> {
+        let mut profiles = Profiles::default();
+        let layout = self.lay_out(build, products, &[], recordings, &mut profiles, runner)?;
+        layout.write(&self.folder, &profiles).map(drop)
+    }
+
+    /// Finds what is wrong with the layout folder before any work is done. Returns the layout to apply, if it has that.
+    fn read_folder(&self) -> Result<Option<Kept>> {
+        if let Some([clusters, order]) = self.previous() {
+            ClusterFile::read(&clusters).and(OrderFile::read(&order))?;
+        }
+        match self.source {
+            Source::Kept => Kept::read(&self.folder).map(Some),
+            _ => Kept::check_folder(&self.folder).map(|()| None),
+        }
+    }
+
+    fn lay_out(
+        &self,
+        build: &dyn Build,
+        products: &[Product],
+        inputs: &[Input],
+        training: &[PathBuf],
+        profiles: &mut Profiles,
+        runner: &Runner,
+    ) -> Result<Kept> {
+        let recordings = inputs.iter().map(|input| &input.path).chain(training).cloned().collect();
+        let mut job = Job { binaries: readable(products), recordings, combine: true, ..self.job.clone() };
+        if let Some(previous) = self.previous() {
+            [job.previous_clusters, job.previous_order] = previous.map(Some);
+        }
+        let studied = job.study(&|_, _, _| {});
+        if studied.is_err() {
+            // With no sample to lay out from, the likely cause is that the work is done elsewhere.
+            Coverage::of_recordings(products, training).iter().try_for_each(|all| self.judge(all, build, runner))?;
+        }
+        let (mut outcome, subjects) = studied.context(self.source.cure())?;
+        let coverage = Coverage::of_recordings(products, training).unwrap_or_else(|| Coverage::of_profiles(&outcome));
+        self.judge(&coverage, build, runner)?;
+
+        for binary in &mut outcome.files[0].binaries {
+            let is_trained = !training.is_empty() && binary.layout.hot_functions > 0;
+            let profile = is_trained.then(|| source::save(&binary.path, training)).transpose()?;
+            name_for_user(&mut binary.path, products);
+            profile.into_iter().for_each(|profile| profiles.add(&binary.path, profile));
+            for matched in &mut binary.matches {
+                let input = inputs.iter().find(|input| input.path == matched.profile);
+                input.into_iter().for_each(|input| matched.profile.clone_from(&input.name));
+            }
+        }
+        runner.tell(Event::LaidOut(&outcome));
+        Kept::new(&outcome.files[0], &subjects)
+    }
+
+    fn judge(&self, coverage: &Coverage, build: &dyn Build, runner: &Runner) -> Result<()> {
+        coverage.judge(self.min_coverage, build.how_to_add(), runner)
+    }
+
+    /// The files of the previous layout, if it is wanted and there is one.
+    fn previous(&self) -> Option<[PathBuf; 2]> {
+        Some(Kept::paths(&self.folder)).filter(|paths| self.is_stable && paths.iter().any(|path| path.exists()))
+    }
+}
+
+/// A run in progress, with what it needs to undo its work.
+struct Run<'a> {
+    settings: &'a Optimizer,
+    build: &'a mut dyn Build,
+    runner: &'a Runner<'a>,
+    /// The binaries from before the run.
+    earlier: Backup<'a>,
+    baseline: Option<Backup<'a>>,
+    profiles: Profiles,
+    /// Whether a build with a layout has begun.
+    has_rebuilt: bool,
+}
+
+impl Run<'_> {
+    fn stages(&mut self, kept: Option<Kept>, inputs: &[Input]) -> Result<Verdict> {
+        let (settings, runner) = (self.settings, self.runner);
+        let needs_baseline = kept.is_none() || settings.test.is_some();
+        let baseline = if needs_baseline { self.build_baseline()? } else { Vec::new() };
+        let recorded = if kept.is_none() { self.build.recorded(&baseline, runner)? } else { Vec::new() };
+        let has_trained = recorded.is_empty();
+        let mut layout = match kept {
+            Some(kept) => kept,
+            None => {
+                let training =
+                    if has_trained { settings.source.train(&settings.hotblocks, &baseline, runner)? } else { recorded };
+                settings.lay_out(self.build, &baseline, inputs, &training, &mut self.profiles, runner)?
+            }
+        };
+        let (products, files) = self.rebuild(&mut layout)?;
+        verify(&products, &files, runner)?;
+        let mut result = back_up(self.build, &paths(&products), runner)?;
+        self.check(&products, &result, has_trained)?;
+        let is_laid_out = !self.is_slower(&products, &mut result)?;
+        runner.check()?;
+        // The files of an earlier run stay until these have proved themselves.
+        if is_laid_out && !matches!(settings.source, Source::Kept) {
+            layout.write(&settings.folder, &self.profiles)?;
+        }
+        Ok(Verdict { products, is_laid_out })
+    }
+
+    fn build_baseline(&mut self) -> Result<Vec<Product>> {
+        let products = self.build(Stage::Profile)?.products()?;
+        self.baseline = Some(back_up(self.build, &paths(&products), self.runner)?);
+        Ok(products)
+    }
+
+    /// Builds with `layout`, and takes from it what the compiler cannot do.
+    fn rebuild(&mut self, layout: &mut Kept) -> Result<(Vec<Product>, LayoutFiles)> {
+        for attempt in 0..MAX_ATTEMPTS {
+            let files = layout.write(&self.runner.scratch().join(format!("layout-{attempt}")), &Profiles::default())?;
+            self.has_rebuilt = true;
+            let complaints = match self.build(Stage::Layout(&files))? {
+                Built::Products(products) => return Ok((products, files)),
+                Built::Complaints(complaints) => complaints,
+            };
+            for complaint in &complaints {
+                self.runner.note(retry::ask_less(layout, complaint)?);
+            }
+            ensure!(
+                layout.share_left() >= self.settings.min_coverage.unwrap_or(0.5),
+                "only {:.0}% of the hot code can be compiled again; remove the causes above, or lower --min-coverage",
+                (100.0 * layout.share_left()).floor()
+            );
+        }
+        bail!("the compiler still refuses the layout after {MAX_ATTEMPTS} builds; leave functions out with --skip")
+    }
+
+    fn check(&self, products: &[Product], result: &Backup, has_trained: bool) -> Result<()> {
+        match (&self.settings.check, &self.settings.source) {
+            (Some(check), _) => proof::check(check, "--check", products, result, self.runner),
+            // The timing runs it.
+            _ if self.settings.test.is_some() => Ok(()),
+            (_, Source::Training { task, .. }) if has_trained => {
+                proof::check(task, "--train", products, result, self.runner)
+            }
+            _ => {
+                self.runner.note("the result has not been run; give --check a command that tests it");
+                Ok(())
+            }
+        }
+    }
+
+    fn is_slower(&mut self, products: &[Product], result: &mut Backup) -> Result<bool> {
+        let Some((test, baseline)) = self.settings.test.as_ref().zip(self.baseline.as_mut()) else { return Ok(false) };
+        let comparison = proof::compare(self.settings, test, products, baseline, result, self.runner)?;
+        self.runner.tell(Event::Timed(&comparison));
+        Ok(comparison.is_slower())
+    }
+
+    /// Runs the build, with the binaries out of its way, so that it links them again.
+    fn build(&mut self, stage: Stage) -> Result<Built> {
+        let outputs = self.build.link_outputs();
+        for backup in std::iter::once(&self.earlier).chain(&self.baseline) {
+            backup.take_out_of(&outputs)?;
+        }
+        // Any that are still there are from a build of ours that is given up.
+        for output in outputs.iter().filter_map(|output| output.canonicalize().ok()) {
+            fs::remove_file(&output).with_context(|| format!("cannot remove {}", output.display()))?;
+        }
+        self.build.build(stage, self.runner)
+    }
+
+    /// The build's later steps may have copied the result to other names. Only the build can undo that.
+    fn undo_later_steps(&mut self) -> bool {
+        if !self.has_rebuilt || !self.build.has_later_steps() || self.runner.check().is_err() {
+            return false;
+        }
+        let failure = self.build(Stage::Profile).err();
+        failure.inspect(|error| self.runner.note(format!("copies of the result may be left, as {error:#}"))).is_none()
+    }
+
+    fn return_to_baseline(&mut self) -> Result<()> {
+        let is_rebuilt = self.undo_later_steps();
+        match &mut self.baseline {
+            Some(baseline) => baseline.restore(None),
+            None if is_rebuilt => Ok(()),
+            None => self.earlier.restore(None),
+        }
+    }
+
+    fn recover_from(&mut self, error: &anyhow::Error) {
+        let restored = if error.is::<Rejected>() && self.runner.check().is_ok() {
+            self.return_to_baseline()
+        } else {
+            self.undo_later_steps();
+            self.earlier.restore(self.baseline.as_mut())
+        };
+        restored.unwrap_or_else(|error| self.runner.note(format!("{error:#}")));
+        match self.profiles.write_unapplied(&self.settings.folder) {
+            Ok(paths) => paths.iter().for_each(|path| {
+                self.runner
+                    .note(format!("the profile is kept; to try again with it, use --recording {}", path.display()))
+            }),
+            Err(error) => self.runner.note(format!("the profile could not be kept: {error:#}")),
+        }
+    }
+}
+
+/// Saves `binaries`, with the files that the build makes on its way to them.
+fn back_up<'a>(build: &dyn Build, binaries: &[PathBuf], runner: &'a Runner) -> Result<Backup<'a>> {
+    let trees = if build.has_later_steps() { build.folders() } else { Vec::new() };
+    Backup::new(&[binaries, &build.link_outputs()].concat(), &trees, &runner.scratch)
+}
+
+fn clear_killed_runs(runner: &Runner) -> Result<()> {
+    for folder in runner.scratch.left_behind()? {
+        for path in backup::recover(&folder)? {
+            runner.note(format!("{} is back in its place, after a run that was killed", shortened(&path).display()));
+        }
+        // That run's build may still be writing there. The next run then tries again.
+        let _ = fs::remove_dir_all(folder);
+    }
+    Ok(())
+}
+
+fn verify(products: &[Product], files: &LayoutFiles, runner: &Runner) -> Result<()> {
+    let mut report = Check::new(&readable(products), &files.clusters, &files.order).run()?;
+    report.binaries.iter_mut().for_each(|binary| name_for_user(&mut binary.path, products));
+    runner.tell(Event::Verified(&report));
+    ensure!(report.is_applied(), report.failure());
+    Ok(())
+}
+
+fn paths(products: &[Product]) -> Vec<PathBuf> {
+    products.iter().map(|product| product.path.clone()).collect()
+}
+
+fn readable(products: &[Product]) -> Vec<PathBuf> {
+    distinct(products.iter().map(Product::readable))
+}
+
+/// The user knows nothing of an unstripped copy.
+fn name_for_user(path: &mut PathBuf, products: &[Product]) {
+    if let Some(product) = products.iter().find(|product| product.readable() == path) {
+        path.clone_from(&product.path);
+    }
+}
