@@ -27,6 +27,7 @@ mod perf_forms;
 mod previous_layout;
 mod processes;
 mod quirks;
+mod random_programs;
 mod real_perf;
 mod report_page;
 mod saved;
