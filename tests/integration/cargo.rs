@@ -221,3 +221,31 @@ fn a_stripped_build_is_recorded_in_production() {
         run(&folder, &format!("cargo hotblocks optimize --recording production.data --profiled-binary {copy}"));
     assert_has(&printed, &["(100%) functions laid out", "optimised"]);
 }
+
+#[test]
+fn a_result_that_fails_its_check_gives_way_to_the_baseline() {
+    let folder = project("");
+    let train = "cp -n target/release/app baseline; target/release/app; cmp target/release/app baseline";
+    assert_fails(&folder, &format!("cargo hotblocks optimize --train '{train}'"), &["the result is rejected"]);
+    run(&folder, "cmp target/release/app baseline; test -s hotblocks-layout/app.profile");
+    let second = "cargo hotblocks optimize 2>&1 | grep \"another run\"";
+    run(&folder, &format!("cargo hotblocks optimize --no-splitting --skip '*::main' --check '{second}'"));
+    assert!(!folder.text("hotblocks-layout/layout.order").contains(".cold"));
+}
+
+#[test]
+fn a_backtrace_names_the_functions_of_cold_parts() {
+    let folder = project("");
+    let panics = PROGRAM.replace("if value == u64::MAX {", "if FAILS.get().is_some() { panic!(\"in {value}\"); }\n if value == u64::MAX {");
+    let panics = panics.replace("let seed", "if std::env::var_os(\"FAIL\").is_some() { FAILS.set(()).unwrap(); }\n let seed");
+    folder.write("src/main.rs", panics + "static FAILS: std::sync::OnceLock<()> = std::sync::OnceLock::new();");
+    run(&folder, "cargo hotblocks optimize");
+    assert_has(&folder.expect(101, "FAIL=1 RUST_BACKTRACE=1 target/release/app").stderr, &["app::step.cold"]);
+}
+
+#[test]
+fn a_path_that_the_compiler_refuses_is_left_out() {
+    let folder = project("");
+    run(&folder, "cargo hotblocks optimize; sed -i '0,/^f .*step.*/s//&\\np 0 999/' hotblocks-layout/layout.clusters");
+    assert_has(&run(&folder, "cargo hotblocks optimize --apply"), &["again, without clones in 1 function", "optimised"]);
+}

@@ -1,6 +1,6 @@
 //! Each build system, linker and kind of optimisation gives a binary with the layout, and a tree that is up to date.
 
-use super::{MAKE, Project, TRAIN};
+use super::{CLEAN, MAKE, Project, TRAIN};
 use crate::support::assert_has;
 
 macro_rules! makes {
@@ -65,7 +65,7 @@ fn a_built_tree_is_rebuilt_and_all_else_is_left_as_it_was() {
     project.write("teapot.obj", "v 0 0 0");
     project.run("gcc -c vendor/blob.c -o vendor/blob.o && rm vendor/blob.c && make CC=clang-22 LDFLAGS=vendor/blob.o");
     let before = project.listing();
-    project.optimize(&format!("--binary app --build 'make CC=clang-22 LDFLAGS=vendor/blob.o' {TRAIN}"));
+    project.optimize(&format!("--binary app --build 'make CC=clang-22 LDFLAGS=vendor/blob.o' {CLEAN} {TRAIN}"));
     project.assert_laid_out("app");
     let after = project.listing();
     let changed = after.lines().filter(|line| !before.contains(line)).map(|line| line.split(' ').next().unwrap());
@@ -78,13 +78,13 @@ fn a_built_tree_is_rebuilt_and_all_else_is_left_as_it_was() {
 }
 
 #[test]
-fn objects_elsewhere_need_their_folder_named() {
+fn a_build_folder_elsewhere_must_be_named() {
     let project = Project::inside("elsewhere");
-    project.run("make -C elsewhere CC=clang-22 && mkdir here");
-    let build = "make -C ../elsewhere CC=clang-22 && clang-22 ../elsewhere/*.o -o app";
+    project.run("CC=clang-22 cmake -S elsewhere -B elsewhere/out -G Ninja && ninja -C elsewhere/out && mkdir here");
+    let build = "ninja -C ../elsewhere/out && clang-22 $(find ../elsewhere/out -name \"*.c.o\") -o app";
     let command = format!("cd here && hotblocks optimize --binary app --build '{build}' {TRAIN}");
-    assert_has(&project.expect(1, &command).stderr, &["not compiled again", "--build-dir"]);
-    project.run(&format!("{command} --build-dir ../elsewhere"));
+    assert_has(&project.expect(1, &command).stderr, &["built already", "--clean"]);
+    project.run(&format!("{command} --build-dir ../elsewhere/out"));
     project.assert_follows("here/app", "here/hotblocks-layout/layout.order");
 }
 
@@ -105,7 +105,7 @@ fn ccache_neither_gives_its_objects_nor_gets_ours() {
     let project = Project::new();
     let (cache, make) = ("export CCACHE_DIR=$PWD/cache", "make CC=\"ccache clang-22\"");
     project.run(&format!("{cache}; {make} && cp app plain"));
-    project.run(&format!("{cache}; hotblocks optimize --binary app --build '{make}' {TRAIN}"));
+    project.run(&format!("{cache}; hotblocks optimize --binary app --build '{make}' {CLEAN} {TRAIN}"));
     project.assert_laid_out("app");
     project.run(&format!("{cache}; make clean && {make} && cmp app plain"));
     assert_has(&project.run(&format!("{cache}; ccache --print-stats")).stdout, &["direct_cache_hit\t2\n"]);
@@ -117,7 +117,7 @@ fn the_thin_lto_cache_neither_gives_its_code_nor_gets_ours() {
         let project = Project::new();
         let make = format!("make CC=\"clang-22 -flto=thin\" AR=llvm-ar-22 LDFLAGS=\"{cache}\"");
         let entries = project.run(&format!("{make} >&2 && cp app plain && cksum cache/llvmcache-*")).stdout;
-        project.optimize(&format!("--binary app --build '{make}' {TRAIN}"));
+        project.optimize(&format!("--binary app --build '{make}' {CLEAN} {TRAIN}"));
         project.assert_laid_out("app");
         assert_eq!(project.run("cksum cache/llvmcache-*").stdout, entries);
         project.run(&format!("make clean && {make} && cmp app plain"));

@@ -1,25 +1,22 @@
 //! A run that fails, is interrupted or makes things slower leaves a whole binary, and a tree that builds as before.
 
-use super::{MAKE, Project, TRAIN};
+use super::{IS_REBUILD, IS_SPLIT, MAKE, Project, TRAIN};
 use crate::support::assert_has;
 
-/// Succeeds in the rebuild, and fails in the first build.
-const IS_REBUILD: &str = "{ [ -e built-once ] || ! touch built-once; }";
-/// Succeeds if `app` has the layout.
-const IS_SPLIT: &str = "grep -q churn.cold app";
-
-/// A project that is built already, with a copy of its program as `plain`.
+/// A project whose program is built already, with a copy as `plain`. Its objects are gone, so it needs no `--clean`.
 fn built() -> Project {
     let project = Project::new();
-    project.run("make CC=clang-22 && cp -p app plain");
+    project.run("make CC=clang-22 && cp -p app plain && rm *.o *.a");
     project
 }
 
-/// Checks that the earlier program is there, and that a plain build then gives the same one.
+/// Checks that the earlier program is there, and that a plain build then gives one with no layout.
 #[track_caller]
 fn assert_as_before(project: &Project) {
     project.run("cmp app plain && test -x app && test ! app -nt plain && test ! app -ot plain");
-    project.run("test ! -e hotblocks-layout && make CC=clang-22 && cmp app plain && cp -p app plain");
+    project.run("test ! -e hotblocks-layout/layout.order && make CC=clang-22");
+    assert!(!project.is_split("app"));
+    project.assert_works("./app");
 }
 
 #[test]
@@ -31,7 +28,6 @@ fn a_failing_step_shows_its_output_and_puts_the_binary_back() {
         (format!("--binary app --build 'make CC=clang-22; ! {IS_REBUILD} || {spoil}' {TRAIN}"), "the build"),
         (format!("{MAKE} --train '{fail}'"), "the training command"),
         (format!("{MAKE} {TRAIN} --test '{fail}'"), "the test command, with the baseline,"),
-        (format!("{MAKE} {TRAIN} --test '! {IS_SPLIT} || {fail}'"), "the test command, with the layout,"),
     ] {
         let project = built();
         assert_has(&project.refused(&arguments), &["own 42\nwords 56\n", &format!("{step} failed (exit status: 3)")]);
@@ -90,7 +86,7 @@ fn a_slower_result_gives_way_to_the_baseline() {
     assert_has(&said, &["more time (95% confidence interval", "10 rounds", "the baseline stays at app"]);
     assert!(!project.is_split("app"));
     project.assert_works("./app");
-    project.run("test ! -e hotblocks-layout && make CC=clang-22 && cmp app plain");
+    project.run("test ! -e hotblocks-layout && make --question");
 }
 
 #[test]
@@ -115,42 +111,73 @@ fn the_cpu_clock_counts_work_and_not_waiting() {
 fn a_layout_that_did_not_take_is_a_failure() {
     let project = built();
     let build =
-        format!("if {IS_REBUILD}; then clang-22 -c main.c; unset CCC_OVERRIDE_OPTIONS; fi; make -B CC=clang-22");
-    assert_has(&project.refused(&format!("--binary app --build '{build}' {TRAIN}")), &["the layout was not applied"]);
+        format!("if {IS_REBUILD}; then unset CCC_OVERRIDE_OPTIONS; fi; make -B CC=clang-22");
+    assert_has(&project.refused(&format!("--binary app --build '{build}' {TRAIN}")), &["did not link app through clang"]);
     assert_as_before(&project);
 }
 
 #[test]
 fn each_mistake_gets_its_cure() {
-    let project = built();
-    project.write("old.h", "__asm__(\".ident \\\"clang version 15.0.7\\\"\");\n");
-    project.write("ancient", "echo \"clang: error: unsupported option '--start-no-unused-arguments'\"; exit 1");
     let build = |command: &str| format!("--binary app --build '{command}' {TRAIN}");
     for (arguments, words) in [
-        (build("make CC=gcc"), &["built by GCC", "CC=clang"][..]),
-        (build("make CC=\"clang-16 -include old.h\""), &["clang 15, which is too old", "clang 16 or later"]),
+        (build("make CC=gcc"), &["is GCC", "CC=clang"][..]),
+        (build("clang-22 -c main.c && make CC=gcc"), &["did not link app through clang"]),
         (
             build("make CC=\"clang-16 --target=aarch64-linux-gnu\""),
             &["clang 16, which is too old", "clang 19 or later"],
         ),
         (build("sh ancient"), &["too old", "clang 16 or later"]),
-        (build("true"), &["compiled and linked nothing", "clean command"]),
+        (build("true"), &["did not make app", "--clean"]),
         (build("env -i PATH=$PATH make CC=clang-22"), &["clears the environment", "hotblocks flags"]),
         (format!("--binary app --binary typo --build 'make CC=clang-22' {TRAIN}"), &["did not make typo", "--binary"]),
         (format!("--binary app --binary main.c --build 'make CC=clang-22' {TRAIN}"), &["main.c is not an ELF file"]),
         (format!("--binary . --build false {TRAIN}"), &["is not a file"]),
         (format!("{MAKE} --train true"), &["training gave no profile", "--train"]),
-        (format!("{MAKE} {TRAIN} --test 'make -B CC=clang-22'"), &["the test command wrote app anew"]),
+        (format!("{MAKE} {TRAIN} --test 'make -B CC=clang-22'"), &["the --test command wrote app anew"]),
         (format!("{MAKE} --recording typo"), &["cannot open typo"]),
         (format!("{MAKE} --apply"), &["hotblocks-layout/layout.clusters", "--train"]),
         (format!("{MAKE} {TRAIN} --layout-dir main.c/kept"), &["cannot write in main.c/kept"]),
     ] {
+        let project = built();
+        project.write("ancient", "echo \"clang: error: unsupported option '--start-no-unused-arguments'\"; exit 1");
         let source = project.run("stat -c '%s %y' main.c").stdout;
         assert_has(&project.refused(&arguments), words);
         assert_eq!(project.run("stat -c '%s %y' main.c").stdout, source);
         assert_as_before(&project);
     }
+    let project = Project::new();
     for arguments in ["", "--train a --apply", "--train a --profiled-binary b", "--train a --test b --rounds 5"] {
         project.expect(2, &format!("hotblocks optimize {MAKE} {arguments}"));
     }
+}
+
+#[test]
+fn an_unusable_compiler_is_refused_at_its_first_call() {
+    for (compiler, words) in [("gcc", "is GCC"), ("clang-16 --target=aarch64-linux-gnu", "too old")] {
+        let project = Project::new();
+        let arguments = format!("--binary app --build 'make -k; touch ended' {TRAIN}");
+        assert_has(&project.expect(1, &format!("CC='{compiler}' hotblocks optimize {arguments}")).stderr, &[words]);
+        assert_eq!(project.run("find . -name '*.o'").stdout, "");
+    }
+}
+
+#[test]
+fn gcc_may_build_a_helper() {
+    let project = Project::with_rules("main.o: helper\nhelper:\n\techo 'int main() {}' | gcc -xc - -o $@\n");
+    project.run(&format!("CC=clang-22 hotblocks optimize --binary app --build make {TRAIN} && ./helper"));
+    project.assert_laid_out("app");
+}
+
+#[test]
+fn a_failed_rebuild_keeps_the_profile() {
+    let project = Project::new();
+    let failing = format!("--binary app --build '! {IS_REBUILD} && make CC=clang-22' {TRAIN}");
+    assert_has(&project.refused(&failing), &["--recording hotblocks-layout/app.profile"]);
+    project.optimize(&format!("{MAKE} --recording hotblocks-layout/app.profile"));
+    project.assert_laid_out("app");
+
+    let profile = project.read("hotblocks-layout/app.profile");
+    project.run("rm built-once");
+    assert_has(&project.refused(&failing), &["--recording hotblocks-layout/app.new.profile"]);
+    assert!(project.read("hotblocks-layout/app.profile") == profile);
 }

@@ -1,30 +1,44 @@
 //! `hotblocks optimize` and `hotblocks flags`, on the sample project in `tests/programs/project`.
 
+mod backups;
 mod build_systems;
+mod coverage;
 mod failures;
 mod flags;
 mod guides;
+mod proof;
 mod recordings;
+mod relinking;
+mod retries;
 mod timing;
 mod trees;
 
 use std::fs;
 use std::ops::Deref;
 
-use crate::support::{Folder, repository};
+use crate::support::{Folder, Printed, repository};
 
 /// Long enough for the recorder to see every hot function.
 const TRAIN: &str = "--train './app 2000000'";
 const MAKE: &str = "--binary app --build 'make CC=clang-22'";
+const CLEAN: &str = "--clean 'make clean'";
+/// Succeeds in a rebuild, and fails in the first build.
+const IS_REBUILD: &str = "{ [ -e built-once ] || ! touch built-once; }";
+/// Succeeds if `app` has the layout.
+const IS_SPLIT: &str = "grep -q churn.cold app";
 
 /// A copy of the sample project.
-struct Project(Folder);
+struct Project {
+    folder: Folder,
+    /// Where hotblocks keeps what it saw in the tree.
+    cache: Folder,
+}
 
 impl Deref for Project {
     type Target = Folder;
 
     fn deref(&self) -> &Folder {
-        &self.0
+        &self.folder
     }
 }
 
@@ -39,7 +53,24 @@ impl Project {
         for path in sources.chain([repository("tests/programs/branchy.c")]) {
             folder.write(&format!("{place}/{}", path.file_name().unwrap().display()), fs::read(&path).unwrap());
         }
-        Project(folder)
+        Project { folder, cache: Folder::new() }
+    }
+
+    /// The sample with these `rules` at the end of its makefile.
+    fn with_rules(rules: &str) -> Project {
+        let project = Project::new();
+        project.write("Makefile", project.text("Makefile") + rules);
+        project
+    }
+
+    #[track_caller]
+    fn expect(&self, status: i32, line: &str) -> Printed {
+        self.folder.expect(status, &format!("export XDG_CACHE_HOME='{}'; {line}", self.cache.path("").display()))
+    }
+
+    #[track_caller]
+    fn run(&self, line: &str) -> Printed {
+        self.expect(0, line)
     }
 
     /// Runs `hotblocks optimize`, and returns its messages.

@@ -1,6 +1,6 @@
 //! Recordings from production, in place of training.
 
-use super::{MAKE, Project, TRAIN};
+use super::{CLEAN, MAKE, Project, TRAIN};
 use crate::support::assert_has;
 
 const WITH_MAP: &str = "make CC='clang-22 -fbasic-block-address-map' CFLAGS=-O2";
@@ -11,7 +11,7 @@ const EDIT: &str = "sed -i 's/^  if (value % 59/  if (rare == 77) tick(4);\\n&/'
 fn of_the_binary_that_the_build_replaces() {
     let project = Project::new();
     project.run(&format!("{WITH_MAP} && hotblocks record ./app 2000000 && {EDIT}"));
-    assert_has(&project.optimize(&format!("{MAKE} --recording perf.data")), &["% of app exactly"]);
+    assert_has(&project.optimize(&format!("{MAKE} {CLEAN} --recording perf.data")), &["% of app exactly"]);
     project.assert_laid_out("app");
     assert!(project.symbols("app").contains(&"churn.cold".into()));
 }
@@ -46,7 +46,7 @@ fn of_a_cross_build_for_aarch64() {
         (printed, project.json("trace.json")["taken_branches"].as_u64().unwrap())
     };
     let before = trace("--perf-data perf.data --period 211");
-    let said = project.optimize(&format!("--binary app --build '{make}\"' --recording perf.data"));
+    let said = project.optimize(&format!("--binary app --build '{make}\"' {CLEAN} --recording perf.data"));
     assert_has(&said, &["(100%) functions laid out", "optimised app"]);
     project.assert_laid_out("app");
     let after = trace("");
