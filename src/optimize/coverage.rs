@@ -17,7 +17,7 @@ use crate::output;
 use crate::samples::{Recording, Target, printable};
 
 /// A profile of fewer separate samples shows little but chance.
-const LEAST_SAMPLES: u64 = 10;
+const LEAST_SAMPLES: u64 = 6;
 /// By default the layout must reach this share of all work, and also most of the project's.
 const LEAST_SHARE: f64 = 0.1;
 /// The project's code that gets no layout is reported from this share on, and the system's from the next.

@@ -55,8 +55,15 @@ pub trait Build {
         Ok(Vec::new())
     }
 
-    /// Whether the build has steps of the user's, which may copy or link a binary to other names.
-    fn has_later_steps(&self) -> bool;
+    /// Whether steps of the user's have run on a binary with a layout, and may have copied it to other names.
+    fn may_have_copied_layout(&self) -> bool {
+        false
+    }
+
+    /// Where the user's hard links to the binaries may be.
+    fn folders_with_hard_links(&self) -> Vec<PathBuf> {
+        Vec::new()
+    }
 
     /// How the user gets one more binary laid out.
     fn how_to_add(&self) -> &'static str;

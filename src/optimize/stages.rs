@@ -15,6 +15,7 @@ use super::timing::Clock;
 use super::{Build, Built, Event, Product, Runner, Stage, Task, distinct, retry, shortened};
 use crate::emit::{ClusterFile, OrderFile};
 use crate::job::Job;
+use crate::part_names::AfterLink;
 use crate::toolchain::flags::LayoutFiles;
 use crate::verify::Check;
 
@@ -85,7 +86,7 @@ impl Optimizer {
         let inputs = self.source.gather(&build.expected(), runner)?;
         let earlier = back_up(build, &build.expected(), runner)?;
         let profiles = Profiles::default();
-        let mut run = Run { settings: self, build, runner, earlier, baseline: None, profiles, has_rebuilt: false };
+        let mut run = Run { settings: self, build, runner, earlier, baseline: None, profiles };
         let verdict = run.stages(kept, &inputs);
         match &verdict {
             Ok(verdict) if verdict.is_laid_out => {}
@@ -130,6 +131,10 @@ impl Optimizer {
     ) -> Result<Kept> {
         let recordings = inputs.iter().map(|input| &input.path).chain(training).cloned().collect();
         let mut job = Job { binaries: readable(products), recordings, combine: true, ..self.job.clone() };
+        if job.after_link == AfterLink::Nothing {
+            let can_export = products.iter().all(|product| product.can_export_parts);
+            job.after_link = if can_export { AfterLink::TypeAndExportParts } else { AfterLink::TypeParts };
+        }
         if let Some(previous) = self.previous() {
             [job.previous_clusters, job.previous_order] = previous.map(Some);
         }
@@ -175,8 +180,6 @@ struct Run<'a> {
     earlier: Backup<'a>,
     baseline: Option<Backup<'a>>,
     profiles: Profiles,
-    /// Whether a build with a layout has begun.
-    has_rebuilt: bool,
 }
 
 impl Run<'_> {
@@ -217,7 +220,6 @@ impl Run<'_> {
     fn rebuild(&mut self, layout: &mut Kept) -> Result<(Vec<Product>, LayoutFiles)> {
         for attempt in 0..MAX_ATTEMPTS {
             let files = layout.write(&self.runner.scratch().join(format!("layout-{attempt}")), &Profiles::default())?;
-            self.has_rebuilt = true;
             let complaints = match self.build(Stage::Layout(&files))? {
                 Built::Products(products) => return Ok((products, files)),
                 Built::Complaints(complaints) => complaints,
@@ -271,7 +273,7 @@ impl Run<'_> {
 
     /// The build's later steps may have copied the result to other names. Only the build can undo that.
     fn undo_later_steps(&mut self) -> bool {
-        if !self.has_rebuilt || !self.build.has_later_steps() || self.runner.check().is_err() {
+        if !self.build.may_have_copied_layout() || self.runner.check().is_err() {
             return false;
         }
         let failure = self.build(Stage::Profile).err();
@@ -307,7 +309,7 @@ impl Run<'_> {
 
 /// Saves `binaries`, with the files that the build makes on its way to them.
 fn back_up<'a>(build: &dyn Build, binaries: &[PathBuf], runner: &'a Runner) -> Result<Backup<'a>> {
-    let trees = if build.has_later_steps() { build.folders() } else { Vec::new() };
+    let trees = build.folders_with_hard_links();
     Backup::new(&[binaries, &build.link_outputs()].concat(), &trees, &runner.scratch)
 }
 

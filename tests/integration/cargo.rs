@@ -236,8 +236,12 @@ fn a_result_that_fails_its_check_gives_way_to_the_baseline() {
 #[test]
 fn a_backtrace_names_the_functions_of_cold_parts() {
     let folder = project("");
-    let panics = PROGRAM.replace("if value == u64::MAX {", "if FAILS.get().is_some() { panic!(\"in {value}\"); }\n if value == u64::MAX {");
-    let panics = panics.replace("let seed", "if std::env::var_os(\"FAIL\").is_some() { FAILS.set(()).unwrap(); }\n let seed");
+    let panics = PROGRAM.replace(
+        "if value == u64::MAX {",
+        "if FAILS.get().is_some() { panic!(\"in {value}\"); }\n if value == u64::MAX {",
+    );
+    let panics =
+        panics.replace("let seed", "if std::env::var_os(\"FAIL\").is_some() { FAILS.set(()).unwrap(); }\n let seed");
     folder.write("src/main.rs", panics + "static FAILS: std::sync::OnceLock<()> = std::sync::OnceLock::new();");
     run(&folder, "cargo hotblocks optimize");
     assert_has(&folder.expect(101, "FAIL=1 RUST_BACKTRACE=1 target/release/app").stderr, &["app::step.cold"]);
@@ -247,5 +251,8 @@ fn a_backtrace_names_the_functions_of_cold_parts() {
 fn a_path_that_the_compiler_refuses_is_left_out() {
     let folder = project("");
     run(&folder, "cargo hotblocks optimize; sed -i '0,/^f .*step.*/s//&\\np 0 999/' hotblocks-layout/layout.clusters");
-    assert_has(&run(&folder, "cargo hotblocks optimize --apply"), &["again, without clones in 1 function", "optimised"]);
+    assert_has(
+        &run(&folder, "cargo hotblocks optimize --apply"),
+        &["again, without clones in 1 function", "optimised"],
+    );
 }

@@ -176,10 +176,6 @@ impl Build for Cargo {
         Ok(paths)
     }
 
-    fn has_later_steps(&self) -> bool {
-        false
-    }
-
     fn how_to_add(&self) -> &'static str {
         "build it too, with --package, --bin or --lib"
     }

@@ -85,6 +85,7 @@ struct Session {
     /// Whether a rebuild may still be repeated, after it has shown which link makes a binary.
     may_relink: bool,
     has_noted_linker: bool,
+    has_linked_layout: bool,
 }
 
 impl Clang {
@@ -114,7 +115,10 @@ impl Clang {
         }
         let known = self.history.resume(&folder)?;
         let listed = tree::listed_products(&self.folders(), &self.project.binaries);
-        let is_unknown_tree = self.project.clean.is_none() && listed.is_none() && known.unchanged.is_empty();
+        // Under LTO there is no object to know, but the link is known.
+        let was_linked = self.history.link_outputs(&self.project.binaries).next().is_some();
+        let is_ours = !known.unchanged.is_empty() || (was_linked && known.changed.is_empty());
+        let is_unknown_tree = self.project.clean.is_none() && listed.is_none() && !is_ours;
         let mut unwatched = listed.unwrap_or_default();
         unwatched.extend(known.changed.into_iter().filter(|_| !is_unknown_tree));
         unwatched.retain(|path| path.canonicalize().is_ok_and(|path| !known.unchanged.contains(&path)));
@@ -129,6 +133,7 @@ impl Clang {
             had_binaries: self.had_binaries,
             may_relink: true,
             has_noted_linker: false,
+            has_linked_layout: false,
         });
         let objects = Backup::new(&unwatched, &[], &runner.scratch)?;
         objects.take_out().map(|()| objects)
@@ -183,10 +188,11 @@ impl Clang {
         let built = self.run_command(session, stage, runner);
         let catalog = Catalog::read(&session.folder)?;
         self.history.update(&catalog, &session.folder)?;
-        runner.check()?;
         let links = Link::read_all(&session.folder.join(LINKS))?;
+        session.has_linked_layout |=
+            matches!(stage, Stage::Layout(_)) && links.iter().any(|link| link.is_named || link.has_layout);
         let complaints = Vec::from_iter(links.iter().flat_map(|link| link.complaints.clone()));
-        if !complaints.is_empty() {
+        if !complaints.is_empty() && runner.check().is_ok() {
             return Ok(Built::Complaints(complaints));
         }
         built?;
@@ -269,8 +275,12 @@ impl Build for Clang {
         built.map_err(|error| diagnosis::of_failure(error, was_missed == Some(true)))
     }
 
-    fn has_later_steps(&self) -> bool {
-        true
+    fn may_have_copied_layout(&self) -> bool {
+        self.session.as_ref().is_some_and(|session| session.has_linked_layout)
+    }
+
+    fn folders_with_hard_links(&self) -> Vec<PathBuf> {
+        self.folders()
     }
 
     fn how_to_add(&self) -> &'static str {

@@ -65,10 +65,9 @@ fn after_sigkill_nothing_waits_and_the_next_run_clears_up() {
     // In the second, the baseline has taken the place of the earlier binary.
     let wait = "touch waiting; until [ -e killed ]; do sleep 0.02; done";
     let outlive = format!("({wait}; make CC=clang-22; touch ended) & wait");
-    for arguments in [
-        format!("--binary app --build '{outlive}' {TRAIN}"),
-        format!("{MAKE} --train 'touch ended; {wait}'"),
-    ] {
+    for arguments in
+        [format!("--binary app --build '{outlive}' {TRAIN}"), format!("{MAKE} --train 'touch ended; {wait}'")]
+    {
         let project = Project::new();
         project.run("mkdir tmp && make CC=clang-22 && cp app plain");
         let modes = project.run(&format!(
@@ -87,7 +86,8 @@ fn after_sigkill_nothing_waits_and_the_next_run_clears_up() {
 fn a_second_run_in_the_tree_is_refused() {
     let project = Project::new();
     let second = |binary| format!("! hotblocks optimize --binary {binary} --build \"touch ran\" --train true");
-    let train = format!("{} 2>here; (mkdir -p sub; cd sub; {} 2>../below); ./app 2000000", second("app"), second("../app"));
+    let train =
+        format!("{} 2>here; (mkdir -p sub; cd sub; {} 2>../below); ./app 2000000", second("app"), second("../app"));
     project.optimize(&format!("{MAKE} --train './app 2000000' --check '{train}'"));
     ["here", "below"].iter().for_each(|said| assert_has(&project.text(said), &["another run of hotblocks"]));
     assert_eq!(project.run("find . -name ran").stdout, "");

@@ -22,7 +22,7 @@ fn a_library_that_was_not_named() {
     let said = project.refused(arguments);
     assert_has(&said, &["gets no layout; give it a --binary too", "--min-coverage"]);
     assert!(percent(&said, "out/libmachine.so.1.2") > 50 && !said.contains("rebuild:"), "{said}");
-    assert!(!project.optimize(&format!("{arguments} --binary out/libmachine.so")).contains("gets no layout"));
+    assert!(!project.optimize(&format!("{arguments} --binary out/libmachine.so")).contains("give it a --binary"));
 }
 
 #[test]
@@ -52,13 +52,15 @@ fn the_work_of_other_programs_does_not_count() {
         "--binary out/app --binary out/libmachine.so --build 'ninja -C out' --train './client 20000000; out/app 1000000' \
          --check true",
     );
-    assert!(!said.contains("gets no layout"), "{said}");
+    assert!(!said.contains("client has"), "{said}");
 }
 
 #[test]
 fn a_handful_of_samples() {
     let project = Project::new();
-    project.run("make CC='clang-22 -fbasic-block-address-map' && branchtrace --perf-data few.data --period 9001 ./app 3000");
+    project.run(
+        "make CC='clang-22 -fbasic-block-address-map' && branchtrace --perf-data few.data --period 30011 ./app 3000",
+    );
     let said = project.refused(&format!("{MAKE} --clean 'make clean' --recording few.data"));
     assert_has(&said, &["would rest on only", "for longer"]);
     assert!(!said.contains("rebuild:"), "{said}");

@@ -103,16 +103,18 @@ fn a_faster_result_stays_after_runs_in_turns() {
 #[test]
 fn the_cpu_clock_counts_work_and_not_waiting() {
     let test = format!("if {IS_SPLIT}; then sleep 0.2; else ./app 2000000; fi");
-    let said = built().optimize(&format!("{MAKE} {TRAIN} --rounds 12 --clock cpu --test '{test}'"));
+    let said = built().optimize(&format!("{MAKE} {TRAIN} --rounds 12 --clock cpu --ignore-output --test '{test}'"));
     assert_has(&said, &["less CPU time"]);
 }
 
 #[test]
 fn a_layout_that_did_not_take_is_a_failure() {
     let project = built();
-    let build =
-        format!("if {IS_REBUILD}; then unset CCC_OVERRIDE_OPTIONS; fi; make -B CC=clang-22");
-    assert_has(&project.refused(&format!("--binary app --build '{build}' {TRAIN}")), &["did not link app through clang"]);
+    let build = format!("if {IS_REBUILD}; then unset CCC_OVERRIDE_OPTIONS; fi; make -B CC=clang-22");
+    assert_has(
+        &project.refused(&format!("--binary app --build '{build}' {TRAIN}")),
+        &["did not link app through clang"],
+    );
     assert_as_before(&project);
 }
 

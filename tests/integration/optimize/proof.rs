@@ -15,15 +15,22 @@ fn project_with_a_copy() -> Project {
 fn a_result_that_fails_gives_way_to_the_baseline() {
     let train = "cp -n app baseline; ./app 2000000";
     for (arguments, words) in [
-        (format!("--train '{train}' --check '! {IS_SPLIT}' --test true"), "the --check command, with the layout, failed"),
+        (
+            format!("--train '{train}' --check '! {IS_SPLIT}' --test true"),
+            "the --check command, with the layout, failed",
+        ),
         (format!("--train '{train}' --test '! {IS_SPLIT}'"), "the test command, with the layout, failed"),
         (format!("--train '{train}; ! {IS_SPLIT}'"), "the --train command, with the layout, failed"),
         (format!("--train '{train}' --rounds 6 --test '{IS_SPLIT} || echo right'"), "on standard output in every run"),
-        (format!("--train '{train}' --rounds 6 --test '{IS_SPLIT} || echo right >&2'"), "on standard error in every run"),
+        (
+            format!("--train '{train}' --rounds 6 --test '{IS_SPLIT} || echo right >&2'"),
+            "on standard error in every run",
+        ),
     ] {
         let project = project_with_a_copy();
         assert_has(&project.refused(&format!("{MAKE} {CLEAN} {arguments}")), &["the result is rejected", words]);
-        project.run("cmp app baseline && cmp copy baseline && test ! -e hotblocks-layout/layout.order && make --question");
+        project
+            .run("cmp app baseline && cmp copy baseline && test ! -e hotblocks-layout/layout.order && make --question");
     }
 }
 

@@ -9,13 +9,14 @@ const MACHINE: &str = "clang-22 -O2 -w -Dmain=run_machine -c";
 /// Lays out `app`, whose `inputs` are made once by `prepare`, as behind a stamp file. Returns the messages.
 #[track_caller]
 fn optimize_with(project: &Project, prepare: &str, inputs: &str) -> String {
-    project.write("build", format!("set -e\n[ -e stamp ] || {{ {prepare}; touch stamp; }}\nclang-22 {inputs} -o app\n"));
+    project
+        .write("build", format!("set -e\n[ -e stamp ] || {{ {prepare}; touch stamp; }}\nclang-22 {inputs} -o app\n"));
     project.optimize(&format!("--binary app --build 'sh build' {TRAIN}"))
 }
 
 #[track_caller]
 fn assert_all_laid_out(project: &Project, said: &str) {
-    assert!(!said.contains("stays as it is") && !said.contains("gets no layout"), "{said}");
+    assert!(!said.contains("stays as it is") && !said.contains("but gets no layout"), "{said}");
     assert_has(&project.text("hotblocks-layout/layout.clusters"), &["f churn\n", "f run_machine\n"]);
     project.assert_laid_out("app");
     project.assert_works("./app");

@@ -37,7 +37,8 @@ fn a_library_is_put_back_with_its_links() {
 #[test]
 fn code_for_another_target_is_never_changed() {
     for target in ["bpf", "wasm32"] {
-        let project = Project::with_rules(&format!("app: probe.o\nprobe.o: probe.c\n\t$(CC) -O2 --target={target} -c $<\n"));
+        let project =
+            Project::with_rules(&format!("app: probe.o\nprobe.o: probe.c\n\t$(CC) -O2 --target={target} -c $<\n"));
         project.write("probe.c", "int probe(int x) { return x + 1; }");
         project.run(&format!("clang-22 -O2 --target={target} -c probe.c -o plain"));
         assert_has(
@@ -58,8 +59,9 @@ fn two_compilers_that_need_different_flags_are_named() {
     let project = Project::new();
     project.write("tool.c", "int main(void) { return 0; }");
     for (tool, main) in [(16, 22), (22, 16)] {
-        let arguments =
-            |start| format!("--binary app --build '{start} clang-{tool} -c tool.c && make CC=clang-{main}' {CLEAN} {TRAIN}");
+        let arguments = |start| {
+            format!("--binary app --build '{start} clang-{tool} -c tool.c && make CC=clang-{main}' {CLEAN} {TRAIN}")
+        };
         let said = project.refused(&arguments(""));
         assert_has(&said, &["clang 16 (", "clang 22 (", "env -u CCC_OVERRIDE_OPTIONS"]);
         project.optimize(&arguments("env -u CCC_OVERRIDE_OPTIONS"));
@@ -127,8 +129,11 @@ fn the_list_of_products_spares_what_no_compiler_made() {
         let rule = "add_custom_command(OUTPUT once.c COMMAND mkdir only-once COMMAND touch once.c)\n\
             target_sources(app PRIVATE once.c)\n";
         project.write("CMakeLists.txt", project.text("CMakeLists.txt") + rule);
-        project.run(&format!("CC=clang-22 cmake -B out -G '{generator}' -DCMAKE_BUILD_TYPE=Release && cmake --build out"));
-        project.optimize("--binary out/app --binary out/libmachine.so --build 'cmake --build out' --train 'out/app 2000000'");
+        project
+            .run(&format!("CC=clang-22 cmake -B out -G '{generator}' -DCMAKE_BUILD_TYPE=Release && cmake --build out"));
+        project.optimize(
+            "--binary out/app --binary out/libmachine.so --build 'cmake --build out' --train 'out/app 2000000'",
+        );
         project.assert_laid_out("out/app");
         project.run("cp out/app result && cmake --build out && cmp out/app result");
     }

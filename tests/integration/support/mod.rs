@@ -13,7 +13,7 @@ mod toolchain;
 
 pub use browser::Browser;
 pub use example::Example;
-pub use folder::{Folder, assert_has, repository};
+pub use folder::{Folder, Printed, assert_has, repository};
 pub use guide::guide;
 pub use maze::maze;
 pub use program::Program;

@@ -162,5 +162,9 @@ fn share_out<'a>(objects: &'a [Object], output: &Object, wanted: &Names) -> Vec<
 fn complaint(object: &Object, names: &Names, trouble: Trouble) -> Complaint {
     // An object may be a temporary file, whose name says nothing.
     let source = object.source_name().filter(|_| object.has_address_map()).map(|name| name.display().to_string());
-    Complaint { subject: source.unwrap_or_else(|| object.label()), functions: Some(names.iter().map(|name| name.to_vec()).collect()), trouble }
+    Complaint {
+        subject: source.unwrap_or_else(|| object.label()),
+        functions: Some(names.iter().map(|name| name.to_vec()).collect()),
+        trouble,
+    }
 }
