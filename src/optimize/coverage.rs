@@ -38,7 +38,7 @@ enum Missed {
 
 /// Shares of all the work.
 pub struct Coverage {
-    reached: f64,
+    pub reached: f64,
     missed: Vec<(Missed, f64)>,
     samples: u64,
 }
@@ -82,10 +82,9 @@ impl Coverage {
             }
         };
         let percent = (100.0 * self.reached).floor();
-        ensure!(
-            is_enough,
-            "the layout would reach only {percent}% of the work: {cure}. To go on all the same, add --min-coverage {percent}%"
-        );
+        let override_hint = format!(". To go on all the same, add --min-coverage {percent}%");
+        let hint = if percent > 0.0 { &override_hint } else { "" };
+        ensure!(is_enough, "the layout would reach only {percent}% of the work: {cure}{hint}");
         ensure!(
             self.samples >= LEAST_SAMPLES,
             "the layout would rest on only {} of the {LEAST_SAMPLES} samples that it needs at least; train or record for \
@@ -107,8 +106,8 @@ impl Missed {
         match self {
             Missed::Unnamed(_) => format!("{name} has {percent:.0}% of the work, but gets no layout; {how_to_add}"),
             Missed::Prebuilt(_) => format!(
-                "{name} has {percent:.0}% of the work, but gets no layout, as this build did not compile it with clang; \
-                 if it can, add a --clean command that removes it"
+                "{name} has {percent:.0}% of the work, but gets no layout, as this build did not compile it from a file in \
+                 one call of clang; if it is left from an earlier build, add a --clean command that removes it"
             ),
             Missed::Unmapped(_) => format!(
                 "code of {name} with no address map, such as the PLT and prebuilt libraries, has {percent:.0}% of the \

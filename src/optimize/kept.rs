@@ -8,8 +8,9 @@ use anyhow::{Context, Result, ensure};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
-use crate::binary::Compiler;
-use crate::emit::{ClusterFile, Linker, ListedFunction, OrderFile, PartKind, split_symbol};
+use super::Product;
+use crate::binary::{Compiler, Linked};
+use crate::emit::{ClusterFile, Dialect, Linker, ListedFunction, OrderFile, PartKind, split_symbol};
 use crate::job::{Files, Subject};
 use crate::output;
 use crate::toolchain::flags::LayoutFiles;
@@ -27,6 +28,8 @@ pub struct Kept {
     weights: FxHashMap<Vec<u8>, u64>,
     /// The weight of the functions that have been taken out.
     weight_left_alone: u64,
+    /// The share of the recorded work that it reached before that, or 1 if that is not known.
+    pub coverage: f64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -40,7 +43,7 @@ pub struct Profiles(BTreeMap<PathBuf, Vec<u8>>);
 
 impl Kept {
     /// The layout in `files`, which were made from `subjects`.
-    pub fn new(files: &Files, subjects: &[Subject]) -> Result<Kept> {
+    pub fn new(files: &Files, subjects: &[Subject], coverage: f64) -> Result<Kept> {
         let mut weights = FxHashMap::default();
         for Subject { binary, layout, .. } in subjects {
             for function in &layout.functions {
@@ -53,6 +56,7 @@ impl Kept {
             settings: Settings { compiler: files.compiler },
             weights,
             weight_left_alone: 0,
+            coverage,
         })
     }
 
@@ -72,6 +76,7 @@ impl Kept {
                 .with_context(|| format!("{} is damaged; make it again with --train", settings.display()))?,
             weights: names.map(|name| (name, 1)).collect(),
             weight_left_alone: 0,
+            coverage: 1.0,
             order: symbols,
         })
     }
@@ -85,6 +90,24 @@ impl Kept {
             "cannot write in {}; choose another --layout-dir",
             folder.display()
         );
+        Ok(())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.order.symbols.is_empty()
+    }
+
+    /// Fails if the compiler of `products` ignores this cluster file, which only an address map would show.
+    pub fn check_dialect(&self, products: &[Product]) -> Result<()> {
+        for product in products {
+            let linked = Linked::open(product.readable(), &[])?;
+            let (name, llvm) = (product.path.display(), linked.compiler.llvm);
+            ensure!(
+                linked.has_map() || self.clusters.dialect <= Dialect::of(llvm),
+                "the layout is for LLVM {}, and {name} is built by LLVM {llvm}, which ignores it; make it again with --train",
+                self.settings.compiler.llvm
+            );
+        }
         Ok(())
     }
 
@@ -205,6 +228,7 @@ mod tests {
             settings: Settings { compiler: Compiler::identify(b"", None) },
             weights: FxHashMap::from_iter([(b"f".to_vec(), 3), (b"g".to_vec(), 1)]),
             weight_left_alone: 0,
+            coverage: 1.0,
         }
     }
 

@@ -8,6 +8,8 @@ pub mod clang;
 mod coverage;
 mod kept;
 mod lock;
+mod optimizer;
+mod paths;
 mod proof;
 mod retry;
 mod runner;
@@ -21,14 +23,16 @@ pub mod timing;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+pub use optimizer::Optimizer;
 pub use retry::{Complaint, Trouble};
 pub use runner::{Failed, Runner};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 pub use signals::Interrupted;
 pub use source::{Source, recorder};
-pub use stages::{Optimizer, Verdict};
+pub use stages::Verdict;
 pub use task::Task;
 
+use self::paths::{distinct, folder_of, is_of_the_system, shortened};
 use crate::job::Outcome;
 use crate::toolchain::flags::LayoutFiles;
 use crate::verify::Report;
@@ -53,6 +57,11 @@ pub trait Build {
     /// The recordings that there are of this very baseline, which then take the place of the training.
     fn recorded(&mut self, _baseline: &[Product], _runner: &Runner) -> Result<Vec<PathBuf>> {
         Ok(Vec::new())
+    }
+
+    /// Whether the run that had this `scratch` folder, and was killed, made the file that is at `binary`.
+    fn was_made_by_run(&self, _binary: &Path, _scratch: &Path) -> bool {
+        false
     }
 
     /// Whether steps of the user's have run on a binary with a layout, and may have copied it to other names.
@@ -131,46 +140,14 @@ pub enum Event<'a> {
     Timed(&'a timing::Comparison),
 }
 
-/// One name for each file. A pattern such as `libz.so*` names one several times.
-fn distinct(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<PathBuf> {
-    let mut seen = FxHashSet::default();
-    let paths = paths.into_iter().map(|path| path.as_ref().to_owned());
-    paths.filter(|path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone()))).collect()
+/// The files of `products` that have their symbols.
+fn readable(products: &[Product]) -> Vec<PathBuf> {
+    distinct(products.iter().map(Product::readable))
 }
 
-/// `path` from the current folder, if it is in there.
-fn shortened(path: &Path) -> PathBuf {
-    std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok()).unwrap_or(path).into()
-}
-
-/// The folder that `path` is in.
-fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
-}
-
-/// Whether a library or an object belongs to the system or to the toolchain, so that the user cannot build it.
-fn is_of_the_system(path: &Path) -> bool {
-    const FOLDERS: [&str; 5] = ["/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/aarch64-linux-gnu"];
-    const RUNTIMES: [&str; 14] = [
-        "libc.",
-        "libc-",
-        "libm.",
-        "libm-",
-        "libc_",
-        "libpthread",
-        "ld-linux",
-        "ld-musl",
-        "libgcc",
-        "libstdc++",
-        "libc++",
-        "libunwind",
-        "libclang_rt",
-        "libstd-",
-    ];
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let is_start_file = name.contains("crt") && name.len() <= "crtbeginS.o".len() && name.ends_with(".o");
-    let real = path.canonicalize().unwrap_or_else(|_| path.into());
-    is_start_file
-        || RUNTIMES.iter().any(|start| name.starts_with(start))
-        || FOLDERS.iter().any(|folder| real.starts_with(folder))
+/// The user knows nothing of an unstripped copy.
+fn name_for_user(path: &mut PathBuf, products: &[Product]) {
+    if let Some(product) = products.iter().find(|product| product.readable() == path) {
+        path.clone_from(&product.path);
+    }
 }

@@ -68,7 +68,10 @@ fn differing_stream(baseline: &[[u64; 2]], result: &[[u64; 2]]) -> Option<&'stat
 
 fn ensure_unchanged(build: &Backup, option: &str) -> Result<()> {
     match build.changed().map(shortened) {
-        Some(path) => bail!("the {option} command wrote {} anew; make it run that without building it", path.display()),
+        Some(path) => bail!(
+            "the {option} command removed {} or wrote it anew; make it run that without building it",
+            path.display()
+        ),
         None => Ok(()),
     }
 }

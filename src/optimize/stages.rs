@@ -6,49 +6,16 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::backup::{self, Backup};
-use super::coverage::Coverage;
 use super::kept::{Kept, Profiles};
 use super::lock::Lock;
 use super::proof::{self, Rejected};
-use super::source::{self, Input, Source};
-use super::timing::Clock;
-use super::{Build, Built, Event, Product, Runner, Stage, Task, distinct, retry, shortened};
-use crate::emit::{ClusterFile, OrderFile};
-use crate::job::Job;
-use crate::part_names::AfterLink;
+use super::source::{Input, Source};
+use super::{Build, Built, Event, Optimizer, Product, Runner, Stage, name_for_user, readable, retry, shortened};
 use crate::toolchain::flags::LayoutFiles;
 use crate::verify::Check;
 
 /// The most builds with a layout. Each but the first asks less of some code, in one of five steps.
 const MAX_ATTEMPTS: usize = 8;
-
-/// The settings of a run.
-#[derive(Clone, Debug)]
-pub struct Optimizer {
-    /// Where the layout comes from.
-    pub source: Source,
-    /// The command that the result must pass. Without one, the test or else the training stands in.
-    pub check: Option<Task>,
-    /// The command to time.
-    pub test: Option<Task>,
-    /// Whether the test may print something else with the result than with the baseline.
-    pub ignores_output: bool,
-    /// How many times to time it with each build.
-    pub rounds: Option<usize>,
-    /// Which time counts.
-    pub clock: Clock,
-    /// The share of the recorded work that the layout must reach, if not the default.
-    pub min_coverage: Option<f64>,
-    /// The folder in which the layout files are kept.
-    pub folder: PathBuf,
-    /// Whether to keep what is still good of the layout in that folder.
-    pub is_stable: bool,
-    /// How the layout is made. The run fills in the binaries and the recordings.
-    pub job: Job,
-    /// The program that records, and that stands in for the linker. Whatever name it is called by, it must hand over
-    /// to [`cli::main`](crate::cli::main).
-    pub hotblocks: PathBuf,
-}
 
 /// How a run ended.
 #[derive(Debug)]
@@ -60,28 +27,11 @@ pub struct Verdict {
 }
 
 impl Optimizer {
-    /// A run that times nothing, and records with the running program.
-    pub fn new(source: Source, folder: PathBuf, job: Job) -> Result<Optimizer> {
-        Ok(Optimizer {
-            source,
-            check: None,
-            test: None,
-            ignores_output: false,
-            rounds: None,
-            clock: Clock::default(),
-            min_coverage: None,
-            folder,
-            is_stable: false,
-            job,
-            hotblocks: std::env::current_exe()?,
-        })
-    }
-
     /// Runs all stages. If the result proves wrong, the baseline stays. After any other failure, the binaries are those
     /// from before, or else the baseline, or else absent.
     pub fn run(&self, build: &mut dyn Build, runner: &Runner) -> Result<Verdict> {
         let _lock = Lock::take(&build.folders())?;
-        clear_killed_runs(runner)?;
+        clear_killed_runs(build, runner)?;
         let kept = self.read_folder()?;
         let inputs = self.source.gather(&build.expected(), runner)?;
         let earlier = back_up(build, &build.expected(), runner)?;
@@ -93,81 +43,9 @@ impl Optimizer {
             Ok(_) => run.return_to_baseline()?,
             Err(error) => run.recover_from(error),
         }
-        verdict
-    }
-
-    /// Does one stage alone: lays out `products` from `recordings` of them, and keeps the files.
-    pub fn keep_layout(
-        &self,
-        build: &dyn Build,
-        products: &[Product],
-        recordings: &[PathBuf],
-        runner: &Runner,
-    ) -> Result<()> {
-        let mut profiles = Profiles::default();
-        let layout = self.lay_out(build, products, &[], recordings, &mut profiles, runner)?;
-        layout.write(&self.folder, &profiles).map(drop)
-    }
-
-    /// Finds what is wrong with the layout folder before any work is done. Returns the layout to apply, if it has that.
-    fn read_folder(&self) -> Result<Option<Kept>> {
-        if let Some([clusters, order]) = self.previous() {
-            ClusterFile::read(&clusters).and(OrderFile::read(&order))?;
-        }
-        match self.source {
-            Source::Kept => Kept::read(&self.folder).map(Some),
-            _ => Kept::check_folder(&self.folder).map(|()| None),
-        }
-    }
-
-    fn lay_out(
-        &self,
-        build: &dyn Build,
-        products: &[Product],
-        inputs: &[Input],
-        training: &[PathBuf],
-        profiles: &mut Profiles,
-        runner: &Runner,
-    ) -> Result<Kept> {
-        let recordings = inputs.iter().map(|input| &input.path).chain(training).cloned().collect();
-        let mut job = Job { binaries: readable(products), recordings, combine: true, ..self.job.clone() };
-        if job.after_link == AfterLink::Nothing {
-            let can_export = products.iter().all(|product| product.can_export_parts);
-            job.after_link = if can_export { AfterLink::TypeAndExportParts } else { AfterLink::TypeParts };
-        }
-        if let Some(previous) = self.previous() {
-            [job.previous_clusters, job.previous_order] = previous.map(Some);
-        }
-        let studied = job.study(&|_, _, _| {});
-        if studied.is_err() {
-            // With no sample to lay out from, the likely cause is that the work is done elsewhere.
-            Coverage::of_recordings(products, training).iter().try_for_each(|all| self.judge(all, build, runner))?;
-        }
-        let (mut outcome, subjects) = studied.context(self.source.cure())?;
-        let coverage = Coverage::of_recordings(products, training).unwrap_or_else(|| Coverage::of_profiles(&outcome));
-        self.judge(&coverage, build, runner)?;
-
-        for binary in &mut outcome.files[0].binaries {
-            let is_trained = !training.is_empty() && binary.layout.hot_functions > 0;
-            let profile = is_trained.then(|| source::save(&binary.path, training)).transpose()?;
-            name_for_user(&mut binary.path, products);
-            profile.into_iter().for_each(|profile| profiles.add(&binary.path, profile));
-            for matched in &mut binary.matches {
-                let input = inputs.iter().find(|input| input.path == matched.profile);
-                input.into_iter().for_each(|input| matched.profile.clone_from(&input.name));
-            }
-        }
-        runner.tell(Event::LaidOut(&outcome));
-        Kept::new(&outcome.files[0], &subjects)
-    }
-
-    fn judge(&self, coverage: &Coverage, build: &dyn Build, runner: &Runner) -> Result<()> {
-        coverage.judge(self.min_coverage, build.how_to_add(), runner)
-    }
-
-    /// The files of the previous layout, if it is wanted and there is one.
-    fn previous(&self) -> Option<[PathBuf; 2]> {
-        Some(Kept::paths(&self.folder)).filter(|paths| self.is_stable && paths.iter().any(|path| path.exists()))
+        // A build may have made a file of another name than before, and left a link to that.
+        let restored = run.earlier.restore_missing();
+        verdict.and_then(|verdict| restored.map(|_| verdict))
     }
 }
 
@@ -197,7 +75,12 @@ impl Run<'_> {
                 settings.lay_out(self.build, &baseline, inputs, &training, &mut self.profiles, runner)?
             }
         };
+        ensure!(
+            !layout.is_empty(),
+            "every hot function must be left alone, for the reasons above; the program stays as it is"
+        );
         let (products, files) = self.rebuild(&mut layout)?;
+        layout.check_dialect(&products)?;
         verify(&products, &files, runner)?;
         let mut result = back_up(self.build, &paths(&products), runner)?;
         self.check(&products, &result, has_trained)?;
@@ -228,8 +111,10 @@ impl Run<'_> {
                 self.runner.note(retry::ask_less(layout, complaint)?);
             }
             ensure!(
-                layout.share_left() >= self.settings.min_coverage.unwrap_or(0.5),
-                "only {:.0}% of the hot code can be compiled again; remove the causes above, or lower --min-coverage",
+                self.settings
+                    .min_coverage
+                    .map_or(layout.share_left() >= 0.5, |least| layout.coverage * layout.share_left() >= least),
+                "only {:.0}% of the hot code can be compiled again; remove the causes above, or give a --min-coverage that allows it",
                 (100.0 * layout.share_left()).floor()
             );
         }
@@ -273,11 +158,16 @@ impl Run<'_> {
 
     /// The build's later steps may have copied the result to other names. Only the build can undo that.
     fn undo_later_steps(&mut self) -> bool {
-        if !self.build.may_have_copied_layout() || self.runner.check().is_err() {
+        if !self.build.may_have_copied_layout() {
             return false;
         }
-        let failure = self.build(Stage::Profile).err();
-        failure.inspect(|error| self.runner.note(format!("copies of the result may be left, as {error:#}"))).is_none()
+        let failure = self.runner.check().and_then(|()| self.build(Stage::Profile)).err();
+        failure
+            .inspect(|error| {
+                self.runner
+                    .note(format!("any copy that the build has made of a binary may still have the layout: {error:#}"))
+            })
+            .is_none()
     }
 
     fn return_to_baseline(&mut self) -> Result<()> {
@@ -294,6 +184,10 @@ impl Run<'_> {
             self.return_to_baseline()
         } else {
             self.undo_later_steps();
+            if let Some(path) = self.baseline.as_ref().and(self.earlier.changed()).map(shortened) {
+                let advice = "if its sources or settings have changed since, remove it before the next build";
+                self.runner.note(format!("{} is put back as it was before this run; {advice}", path.display()));
+            }
             self.earlier.restore(self.baseline.as_mut())
         };
         restored.unwrap_or_else(|error| self.runner.note(format!("{error:#}")));
@@ -313,9 +207,9 @@ fn back_up<'a>(build: &dyn Build, binaries: &[PathBuf], runner: &'a Runner) -> R
     Backup::new(&[binaries, &build.link_outputs()].concat(), &trees, &runner.scratch)
 }
 
-fn clear_killed_runs(runner: &Runner) -> Result<()> {
+fn clear_killed_runs(build: &dyn Build, runner: &Runner) -> Result<()> {
     for folder in runner.scratch.left_behind()? {
-        for path in backup::recover(&folder)? {
+        for path in backup::recover(&folder, |path| build.was_made_by_run(path, &folder))? {
             runner.note(format!("{} is back in its place, after a run that was killed", shortened(&path).display()));
         }
         // That run's build may still be writing there. The next run then tries again.
@@ -334,15 +228,4 @@ fn verify(products: &[Product], files: &LayoutFiles, runner: &Runner) -> Result<
 
 fn paths(products: &[Product]) -> Vec<PathBuf> {
     products.iter().map(|product| product.path.clone()).collect()
-}
-
-fn readable(products: &[Product]) -> Vec<PathBuf> {
-    distinct(products.iter().map(Product::readable))
-}
-
-/// The user knows nothing of an unstripped copy.
-fn name_for_user(path: &mut PathBuf, products: &[Product]) {
-    if let Some(product) = products.iter().find(|product| product.readable() == path) {
-        path.clone_from(&product.path);
-    }
 }

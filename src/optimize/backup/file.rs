@@ -79,6 +79,10 @@ impl SavedFile {
         self.path.exists() && (Image::open(&self.path).is_ok() || Image::open(&self.copy).is_err())
     }
 
+    pub fn is_out(&self) -> bool {
+        self.places_when_out().iter().any(|place| place.exists())
+    }
+
     pub fn take_out(&self) -> Result<()> {
         if !self.is_in_place() {
             return Ok(());

@@ -90,10 +90,12 @@ impl<'a> Backup<'a> {
         self.keep_copies_unless(outcomes)
     }
 
-    /// Puts back only the files that nothing has replaced, and returns whether there were any.
+    /// Puts back the files that were taken out and that nothing has replaced, and returns whether there were any.
     pub fn restore_missing(&mut self) -> Result<bool> {
-        let missing = self.entries.iter_mut().filter(|entry| entry.file.is_some() && !entry.names.real.exists());
-        let outcomes = Vec::from_iter(missing.map(Entry::restore));
+        let files = self.entries.iter_mut().filter_map(|entry| entry.file.as_mut());
+        let outcomes = Vec::from_iter(
+            files.filter(|file| file.is_out() && file.path.symlink_metadata().is_err()).map(SavedFile::put_back),
+        );
         let were_any = !outcomes.is_empty();
         self.keep_copies_unless(outcomes).map(|()| were_any)
     }
@@ -136,15 +138,17 @@ fn is_a_file(path: &Path) -> Result<bool> {
 }
 
 /// Puts back what a killed run had taken out or replaced, by the journals in its `scratch` folder. A whole file that
-/// has been built since then stays. Returns the paths.
-pub fn recover(scratch: &Path) -> Result<Vec<PathBuf>> {
+/// has been built since then stays, unless it `is_its_work`. Returns the paths.
+pub fn recover(scratch: &Path, is_its_work: impl Fn(&Path) -> bool) -> Result<Vec<PathBuf>> {
     let mut folders = Vec::from_iter(fs::read_dir(scratch.join(JOURNALS)).into_iter().flatten().flatten());
     folders.sort_by_key(fs::DirEntry::file_name);
     // A journal is written before anything is taken out, so one that is cut short has nothing to put back.
     let read = |folder: &fs::DirEntry| postcard::from_bytes(&fs::read(folder.path().join("journal")).ok()?).ok();
     let mut entries: Vec<Entry> = folders.iter().filter_map(read).flat_map(|entries: Vec<Entry>| entries).collect();
     let saved = || entries.iter().filter_map(|entry| entry.file.as_ref());
-    let of_that_run = FxHashSet::from_iter(saved().filter(|file| file.is_in_place()).map(|file| file.path.clone()));
+    let of_that_run = FxHashSet::from_iter(
+        saved().filter(|file| file.is_in_place() || is_its_work(&file.path)).map(|file| file.path.clone()),
+    );
 
     let (mut seen, mut restored) = (FxHashSet::default(), Vec::new());
     for entry in &mut entries {

@@ -5,6 +5,7 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
@@ -86,6 +87,8 @@ pub struct Origin<'a> {
 /// All that are known, oldest first.
 pub struct Catalog {
     pub compilations: Vec<Compilation>,
+    /// The result of each, once it has been asked for.
+    results: Vec<OnceLock<Option<(u128, SystemTime)>>>,
     /// By the name that an object gives as its source's.
     by_source_name: FxHashMap<OsString, Vec<usize>>,
     by_output_name: FxHashMap<OsString, Vec<usize>>,
@@ -108,28 +111,41 @@ impl Catalog {
             index
         };
         let (by_source_name, by_output_name) = (index_by(Compilation::source), index_by(Compilation::output));
-        Ok(Catalog { compilations, by_source_name, by_output_name })
+        Ok(Catalog { results: vec![OnceLock::new(); compilations.len()], compilations, by_source_name, by_output_name })
     }
 
-    /// The compilations that may have made `object`, the likeliest first. It is the last one that wrote a file of its
-    /// name with its bytes. But a build can rename an object, or delete it once it is in an archive. Then only the name
-    /// of its source is left to go by.
+    /// Whether any compilation may have made `object`.
+    pub fn may_know(&self, object: &Object) -> bool {
+        !self.with_its_name(object).is_empty() || !self.with_its_source(object).is_empty()
+    }
+
+    /// The compilations that may have made `object`, the likeliest first. That is the last one that wrote a file of its
+    /// name, if that has its bytes. But a build can rename an object, or delete it once it is in an archive. Then only the
+    /// name of its source is left to go by.
     pub fn origins(&self, object: &Object) -> Vec<Origin<'_>> {
-        let latest_first = |numbers: Option<&Vec<usize>>| {
-            Vec::from_iter(numbers.into_iter().flatten().rev().map(|&number| &self.compilations[number]))
-        };
-        let same_name = latest_first(object.name.file_name().and_then(|name| self.by_output_name.get(name)));
-        let hash = object.hash();
-        let certain = same_name.iter().find_map(|&compilation| {
-            let (_, written) = compilation.result().filter(|(own, _)| *own == hash)?;
+        /// Each candidate can cost a compilation.
+        const MOST: usize = 8;
+        let (hash, same_name) = (object.hash(), self.with_its_name(object));
+        let likeliest = same_name.iter().rev().find_map(|&number| {
+            let compilation = &self.compilations[number];
+            let (_, written) =
+                self.results[number].get_or_init(|| compilation.result()).filter(|(own, _)| *own == hash)?;
             Some(Origin { compilation, written: Some(written).filter(|_| !compilation.is_doubtful) })
         });
-        let same_source = latest_first(object.source_name().and_then(|name| self.by_source_name.get(name)));
-        let others = same_source.into_iter().chain(same_name).map(|compilation| Origin { compilation, written: None });
-        let mut origins = Vec::from_iter(certain.into_iter().chain(others));
+        let others = self.with_its_source(object).iter().rev().chain(same_name.iter().rev());
+        let others = others.map(|&number| Origin { compilation: &self.compilations[number], written: None });
         let mut seen = rustc_hash::FxHashSet::default();
-        origins.retain(|origin| seen.insert((&origin.compilation.folder, &origin.compilation.words)));
-        origins
+        let is_new =
+            |origin: &Origin<'_>| seen.insert((origin.compilation.folder.clone(), origin.compilation.words.clone()));
+        likeliest.into_iter().chain(others).filter(is_new).take(MOST).collect()
+    }
+
+    fn with_its_name(&self, object: &Object) -> &[usize] {
+        object.name.file_name().and_then(|name| self.by_output_name.get(name)).map_or(&[], Vec::as_slice)
+    }
+
+    fn with_its_source(&self, object: &Object) -> &[usize] {
+        object.source_name().and_then(|name| self.by_source_name.get(name)).map_or(&[], Vec::as_slice)
     }
 }
 
@@ -143,7 +159,9 @@ pub fn value_of<'a>(words: &'a [OsString], flag: &str) -> Option<&'a OsStr> {
 pub fn changed_since(path: &Path, time: SystemTime) -> bool {
     let changed =
         |found: fs::Metadata| SystemTime::UNIX_EPOCH + Duration::new(found.ctime() as u64, found.ctime_nsec() as u32);
-    path.metadata().map_or(true, |found| changed(found) >= time)
+    let is_newer = |found: std::io::Result<fs::Metadata>| found.map_or(true, |found| changed(found) >= time);
+    // A link on the way may lead to another file now.
+    is_newer(path.metadata()) || path.ancestors().any(|part| part.is_symlink() && is_newer(part.symlink_metadata()))
 }
 
 /// Copies `source` into the `folder` of a run, and returns the name of the copy.

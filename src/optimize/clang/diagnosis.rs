@@ -19,13 +19,22 @@ pub fn built_already(binary: &Path) -> String {
     format!("the objects of {} are built already, and their commands are not known; {ADD_CLEAN}", binary.display())
 }
 
-/// Adds the cure to the `error` of a build, where we are its cause. It may have `missed_objects` that we took out.
-pub fn of_failure(error: anyhow::Error, missed_objects: bool) -> anyhow::Error {
+/// The message for a binary that shows this `difference` when it is linked from our copies of its objects.
+pub fn links_by_path(binary: &Path, difference: &str) -> String {
+    format!(
+        "{} would differ in {difference} if it were linked from copies of its objects in another folder. If a linker \
+         script names objects by their paths, start those patterns with `*`; if it sorts them by their paths, add the flags that `hotblocks flags` prints by hand",
+        binary.display()
+    )
+}
+
+/// Adds the cure to the `error` of a build, where we are its cause. It may have `missed_files` that we took out.
+pub fn of_failure(error: anyhow::Error, missed_files: bool) -> anyhow::Error {
     let Some(failed) = error.downcast_ref::<Failed>() else { return error };
     if String::from_utf8_lossy(&failed.output).contains("'--start-no-unused-arguments'") {
         error.context(format!("this clang is too old; use clang {OLDEST_LLVM} or later, {CHOOSE_CLANG}"))
-    } else if missed_objects {
-        error.context(format!("if the build lacks an object that it does not make again, {ADD_CLEAN}"))
+    } else if missed_files {
+        error.context(format!("if the build lacks an object or a library that it takes for done, {ADD_CLEAN}"))
     } else {
         error
     }
@@ -58,7 +67,8 @@ pub fn link_of<'a>(path: &Path, links: &'a [Link], has_compiled: bool) -> Result
              clang; if it found nothing to do, {ADD_CLEAN}"
         ),
         None => bail!(
-            "the build compiled and linked nothing through clang. If it found nothing to do, {ADD_CLEAN}. If it clears \
+            "the build compiled and linked nothing through clang. If it found nothing to do, name its Ninja, CMake or Meson \
+             folder with --build-dir, or {ADD_CLEAN}. If it clears \
              the environment, as Bazel, SCons and containers do, add the flags that `hotblocks flags` prints"
         ),
     }
@@ -78,7 +88,8 @@ pub fn check(product: &Product, needs_map: bool) -> Result<()> {
     );
     ensure!(
         linked.has_map() || !needs_map,
-        "{name} has no basic-block address map, as this build compiled none of its objects with clang; {ADD_CLEAN}"
+        "{name} has no basic-block address map, as clang made none of its objects in this build; drop any \
+         -fno-integrated-as, or {ADD_CLEAN}"
     );
     Ok(())
 }

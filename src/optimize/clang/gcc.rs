@@ -33,7 +33,7 @@ pub fn install(hotblocks: &Path, folder: &Path) -> Result<()> {
 
 /// Sends GCC to the stand-ins in `folder`, unless the `build` itself names clang.
 pub fn intercept(command: &mut Command, build: &Task, folder: &Path) {
-    if !build.text(&[]).contains("clang") {
+    if !names_clang(build.text(&[]).as_bytes()) {
         let own = env::var_os(SEARCH_PATH).map(|own| [OsStr::new(":"), &own].join(OsStr::new("")));
         command.env(SEARCH_PATH, [folder.join(SUBFOLDER).as_os_str(), &own.unwrap_or_default()].join(OsStr::new("")));
     }
@@ -45,7 +45,13 @@ pub fn is_clang_mentioned(build: &Task, folders: &[PathBuf]) -> bool {
     let names = || tree::TOP_MARKERS.iter().chain(&tree::MAKEFILES);
     let build_files = folders.iter().flat_map(|folder| names().map(|name| folder.join(name)));
     let mut texts = scripts.chain(build_files).filter(|path| path.is_file()).filter_map(|path| fs::read(path).ok());
-    texts.any(|text| memmem::find(&text, b"clang").is_some())
+    texts.any(|text| names_clang(&text))
+}
+
+/// Tools such as `clang-format` do not count, but `clang-22` and `clang++` do.
+fn names_clang(text: &[u8]) -> bool {
+    let is_tool = |rest: &[u8]| matches!(rest, [b'-' | b'_', next, ..] | [next, ..] if next.is_ascii_alphabetic());
+    memmem::find_iter(text, b"clang").any(|start| !is_tool(&text[start + b"clang".len()..]))
 }
 
 /// Does the job of GCC's program `name`, or ends the build.

@@ -10,6 +10,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use rayon::iter::Either;
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
@@ -17,7 +18,8 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
 use super::compilation::{Catalog, Compilation, RECORDS, SOURCES};
 use super::link::{Link, PARTIAL_LINKS};
-use super::{read_record, write_record};
+use super::object::is_compiled_code;
+use super::{Project, read_record, tree, write_record};
 
 /// Changes with the form of the records. A history of another form counts as none.
 const FILE_EXTENSION: &str = "v1";
@@ -33,37 +35,42 @@ pub struct History {
     link_outputs: BTreeMap<OsString, Vec<OsString>>,
 }
 
-/// The objects that earlier runs saw compiled.
-#[derive(Default)]
-pub struct KnownObjects {
-    /// Those that are as they were, by their real paths.
-    pub unchanged: FxHashSet<PathBuf>,
-    /// Those that some other build has written since.
-    pub changed: Vec<PathBuf>,
-}
-
 impl History {
     pub fn read() -> History {
         file().and_then(|path| read_record(&path)).unwrap_or_default()
     }
 
     /// Gives the `folder` of a new run the records of the earlier ones.
-    pub fn resume(&self, folder: &Path) -> Result<KnownObjects> {
+    pub fn resume(&self, folder: &Path) -> Result<()> {
         let records = self.compilations.iter().map(postcard::to_stdvec).collect::<Result<Vec<_>, _>>()?;
         fs::write(folder.join(RECORDS), records.concat())?;
         fs::create_dir(folder.join(SOURCES))?;
         self.sources.iter().try_for_each(|(name, text)| fs::write(folder.join(SOURCES).join(name), text))?;
         self.partial_links.iter().try_for_each(|link| link.write(&folder.join(PARTIAL_LINKS)))?;
+        Ok(())
+    }
 
+    /// The objects in the project's tree that some other build has compiled. Nothing, if neither this history nor a build
+    /// system's list can tell.
+    pub fn unwatched_objects(&self, project: &Project) -> Option<Vec<PathBuf>> {
         let compare = |compilation: &Compilation| {
             let ((hash, _), path) = (compilation.result?, compilation.output().canonicalize().ok()?);
-            Some((xxh3_128(&fs::read(&path).ok()?) == hash, path))
+            let is_same = xxh3_128(&fs::read(&path).ok()?) == hash;
+            Some(if is_same { Either::Left(path) } else { Either::Right(path) })
         };
-        let mut known = KnownObjects::default();
-        for (is_same, path) in self.compilations.par_iter().filter_map(compare).collect::<Vec<_>>() {
-            if is_same { _ = known.unchanged.insert(path) } else { known.changed.push(path) }
-        }
-        Ok(known)
+        let (unchanged, changed): (FxHashSet<PathBuf>, Vec<PathBuf>) =
+            self.compilations.par_iter().filter_map(compare).partition_map(|side| side);
+        // Under LTO there is no object to know, but the link is known.
+        let was_linked = self.link_outputs(&project.binaries).next().is_some();
+        let is_our_tree = !unchanged.is_empty() || (was_linked && changed.is_empty());
+        let listed = tree::listed_products(&project.all_folders(), &project.binaries);
+        let mut objects = [listed, is_our_tree.then_some(changed)]
+            .into_iter()
+            .flatten()
+            .reduce(|one, other| [one, other].concat())?;
+        objects
+            .retain(|path| path.canonicalize().is_ok_and(|path| !unchanged.contains(&path)) && is_compiled_code(path));
+        Some(objects)
     }
 
     /// The files that the build wrote when it last linked `binaries`.

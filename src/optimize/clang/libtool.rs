@@ -12,6 +12,11 @@ pub fn real_program(path: &Path) -> Option<PathBuf> {
     (real.is_file() && starts_with(path, b"#!")).then_some(real)
 }
 
+/// Whether `path` may be a script or a note of libtool's.
+pub fn is_its_own(path: &Path) -> bool {
+    starts_with(path, b"#") && path.with_file_name(".libs").is_dir()
+}
+
 /// `output` of a link, and the file that Make goes by, if libtool has written one for it `since` then.
 pub fn with_its_target(output: &Path, since: SystemTime) -> Vec<PathBuf> {
     let target = || {
@@ -21,7 +26,7 @@ pub fn with_its_target(output: &Path, since: SystemTime) -> Vec<PathBuf> {
         let library = name.split_once(".so").map_or(name, |(stem, _)| stem);
         let stems = std::iter::once(library).chain(library.rmatch_indices('-').map(|(at, _)| &library[..at]));
         let mut candidates = std::iter::once(top.join(name)).chain(stems.map(|stem| top.join(format!("{stem}.la"))));
-        candidates.find(|path| starts_with(path, b"#") && changed_since(path, since))
+        candidates.find(|path| is_its_own(path) && changed_since(path, since))
     };
     std::iter::once(output.into()).chain(target()).collect()
 }

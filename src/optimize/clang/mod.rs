@@ -11,6 +11,7 @@
 //! own command and with its own functions' clusters, and links those instead.
 
 mod alias;
+mod compare;
 mod compilation;
 mod diagnosis;
 mod gate;
@@ -20,26 +21,23 @@ mod libtool;
 mod link;
 mod log;
 mod object;
+mod session;
 mod tree;
 mod watch;
 
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus};
-use std::time::SystemTime;
+use std::process::ExitStatus;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use self::alias::Alias;
-use self::compilation::Catalog;
 use self::history::History;
-use self::link::{LINKS, Link, PARTIAL_LINKS, Plan};
-use self::watch::Watch;
+use self::session::{Session, Tree};
 use super::backup::Backup;
-use super::{Build, Built, Event, Product, Runner, Stage, Task, distinct, shortened};
+use super::{Build, Built, Event, Runner, Stage, Task, distinct};
 use crate::output;
 
 const OVERRIDE: &str = "CCC_OVERRIDE_OPTIONS";
@@ -61,31 +59,49 @@ pub struct Project {
     pub hotblocks: PathBuf,
 }
 
+impl Project {
+    /// The current folder, the user's, and the build trees around the binaries.
+    fn all_folders(&self) -> Vec<PathBuf> {
+        let around = self.binaries.iter().filter_map(|binary| tree::top_of(binary));
+        distinct([PathBuf::from(".")].into_iter().chain(self.folders.clone()).chain(around))
+    }
+
+    /// The binaries as they are named, and the real programs behind libtool's scripts.
+    fn named_files(&self) -> Vec<PathBuf> {
+        let real_programs = self.binaries.iter().filter_map(|path| libtool::real_program(path));
+        self.binaries.iter().cloned().chain(real_programs).collect()
+    }
+
+    /// The binaries that are there now, and what the build wrote on its way to them, by `history`.
+    fn link_outputs(&self, history: &History) -> Vec<PathBuf> {
+        let folders = Vec::from_iter(self.all_folders().iter().filter_map(|folder| folder.canonicalize().ok()));
+        let is_in_tree =
+            |path: &Path| path.canonicalize().is_ok_and(|path| folders.iter().any(|top| path.starts_with(top)));
+        // An installed binary may be in use, and is replaced when the one in the tree is.
+        let mut outputs = self.named_files();
+        outputs.retain(|path| is_in_tree(path) && (object::is_elf(path) || libtool::real_program(path).is_some()));
+        outputs.extend(
+            history.link_outputs(&self.binaries).filter(|path| object::is_elf(path) || libtool::is_its_own(path)),
+        );
+        distinct(outputs)
+    }
+
+    /// Runs the clean command, and returns whether there is one.
+    fn clean(&self, runner: &Runner) -> Result<bool> {
+        let Some(clean) = &self.clean else { return Ok(false) };
+        runner.tell(Event::Step("clean", &clean.text(&[])));
+        runner.run("the clean command", clean.command(&[])).map(|()| true)
+    }
+}
+
 /// A project that clang builds.
 pub struct Clang {
     project: Project,
     history: History,
+    /// Whether any binary was there before the run.
     had_binaries: bool,
     /// Nothing until the first build.
     session: Option<Session>,
-}
-
-/// What the builds of one run share.
-struct Session {
-    /// The folder with the stand-ins and the records, by the name that the compiler knows.
-    folder: PathBuf,
-    _alias: Option<Alias>,
-    started: SystemTime,
-    /// Whether objects in the tree may be from a build that nobody watched, with no list to find them by.
-    is_unknown_tree: bool,
-    /// Those of the baseline.
-    build_ids: Vec<String>,
-    /// Whether any binary was there before the run.
-    had_binaries: bool,
-    /// Whether a rebuild may still be repeated, after it has shown which link makes a binary.
-    may_relink: bool,
-    has_noted_linker: bool,
-    has_linked_layout: bool,
 }
 
 impl Clang {
@@ -95,184 +111,58 @@ impl Clang {
         Clang { project, had_binaries, history: History::read(), session: None }
     }
 
-    /// Makes the first build compile every object that has not been watched. Returns those that are taken out of the
-    /// tree for that.
-    fn start<'a>(&mut self, runner: &'a Runner) -> Result<Backup<'a>> {
-        // The clock of files runs a little behind the system's.
-        let started = tempfile::tempfile_in(runner.scratch())?.metadata()?.modified()?;
-        let real = runner.scratch().join("clang");
-        fs::create_dir(&real)?;
-        let warn = |error: &anyhow::Error| {
-            runner.note(format!("{error:#}, so a build that records its command lines will differ from run to run"))
+    /// Has the build compile every object that was not watched, by taking those out of the tree.
+    fn build_first(&mut self, stage: Stage, runner: &Runner) -> Result<Built> {
+        let Clang { project, history, .. } = self;
+        let is_cleaned = project.clean(runner)?;
+        let unwatched = history.unwatched_objects(project);
+        let tree = match unwatched {
+            None if !is_cleaned => Tree::Unknown { had_binaries: self.had_binaries },
+            _ => Tree::Known,
         };
-        let alias = Alias::new(&real, &self.project.binaries).inspect_err(warn).ok();
-        let folder = alias.as_ref().map_or(real, Alias::path);
-        std::os::unix::fs::symlink(&self.project.hotblocks, folder.join(link::NAME))?;
-        gcc::install(&self.project.hotblocks, &folder)?;
-        if let Some(clean) = &self.project.clean {
-            runner.tell(Event::Step("clean", &clean.text(&[])));
-            runner.run("the clean command", clean.command(&[]))?;
+        let session = self.session.insert(Session::new(project, history, tree, runner)?);
+        let mut taken_out = Backup::new(&unwatched.unwrap_or_default(), &[], &runner.scratch)?;
+        let step = if matches!(stage, Stage::Profile) { "build" } else { "rebuild" };
+        let built = taken_out.take_out().and_then(|()| session.build(step, stage, project, history, runner));
+        if let Err(error) = history.save() {
+            runner.note(format!("{error:#}, so the next run in this tree will need --clean"));
         }
-        let known = self.history.resume(&folder)?;
-        let listed = tree::listed_products(&self.folders(), &self.project.binaries);
-        // Under LTO there is no object to know, but the link is known.
-        let was_linked = self.history.link_outputs(&self.project.binaries).next().is_some();
-        let is_ours = !known.unchanged.is_empty() || (was_linked && known.changed.is_empty());
-        let is_unknown_tree = self.project.clean.is_none() && listed.is_none() && !is_ours;
-        let mut unwatched = listed.unwrap_or_default();
-        unwatched.extend(known.changed.into_iter().filter(|_| !is_unknown_tree));
-        unwatched.retain(|path| path.canonicalize().is_ok_and(|path| !known.unchanged.contains(&path)));
-        unwatched.retain(|path| object::is_compiled_code(path));
-
-        self.session = Some(Session {
-            folder,
-            _alias: alias,
-            started,
-            is_unknown_tree,
-            build_ids: Vec::new(),
-            had_binaries: self.had_binaries,
-            may_relink: true,
-            has_noted_linker: false,
-            has_linked_layout: false,
-        });
-        let objects = Backup::new(&unwatched, &[], &runner.scratch)?;
-        objects.take_out().map(|()| objects)
-    }
-
-    /// Runs the build's command once.
-    fn run_command(&self, session: &Session, stage: Stage, runner: &Runner) -> Result<()> {
-        let folder = &session.folder;
-        let named = self.named_files().into_iter().chain(self.history.link_outputs(&self.project.binaries));
-        let plan = Plan {
-            layout: if let Stage::Layout(files) = stage { Some(files.clone()) } else { None },
-            named: named.map(|path| Ok(std::path::absolute(path)?.into())).collect::<Result<_>>()?,
-            build_ids: session.build_ids.clone(),
-            is_unknown_tree: session.is_unknown_tree,
-            is_clang_mentioned: gcc::is_clang_mentioned(&self.project.build, &self.folders()),
-            own_override: std::env::var_os(OVERRIDE).unwrap_or_default(),
-        };
-        plan.write(folder)?;
-        let _ = fs::remove_dir_all(folder.join(LINKS));
-        let mut watch = Watch::new(folder, session.started)?;
-        let added = [watch.arguments(), vec![format!("--ld-path={}", folder.join(link::NAME).display())]].concat();
-        let mut command = self.command(&added, folder);
-        gcc::intercept(&mut command, &self.project.build, folder);
-        // sccache cannot be turned off, but this sets each build's objects apart.
-        command.env("SCCACHE_C_CUSTOM_CACHE_BUSTER", format!("{:?}", SystemTime::now()));
-        runner.watch("the build", command, &mut || watch.look())
-    }
-
-    /// The build's command, in which each call of clang has these arguments `added`, and is logged in `folder`.
-    fn command(&self, added: &[String], folder: &Path) -> Command {
-        // `#` keeps clang quiet about its edits, and `+` appends an argument. `s/` leaves the compiler's true folder in
-        // its log, as that for coverage.
-        const TRUE_FOLDER: &str = "s/^-ffile-compilation-dir=/-fdebug-compilation-dir=/";
-        let own = std::env::var(OVERRIDE).unwrap_or_default();
-        let (own, added) = (own.trim_start_matches('#'), added.join(" +"));
-        let mut command = self.project.build.command(&[]);
-        let edits = format!("#{own} {TRUE_FOLDER} +--start-no-unused-arguments +{added} +--end-no-unused-arguments");
-        command.env(OVERRIDE, edits).env(LOG_JOBS, "1").env(format!("{LOG_JOBS}_FILE"), folder.join(log::NAME));
-        // ccache does not see our flags. It must neither hand back its objects, nor keep ours for later builds.
-        command.env("CCACHE_DISABLE", "1").env_remove("CCACHE_NODISABLE");
-        command
-    }
-
-    /// The binaries as they are named, and the real programs behind libtool's scripts.
-    fn named_files(&self) -> Vec<PathBuf> {
-        let binaries = &self.project.binaries;
-        binaries.iter().cloned().chain(binaries.iter().filter_map(|path| libtool::real_program(path))).collect()
-    }
-
-    /// Builds, and finds the link that made each binary.
-    fn build_and_trace(&mut self, session: &mut Session, stage: Stage, runner: &Runner) -> Result<Built> {
-        let built = self.run_command(session, stage, runner);
-        let catalog = Catalog::read(&session.folder)?;
-        self.history.update(&catalog, &session.folder)?;
-        let links = Link::read_all(&session.folder.join(LINKS))?;
-        session.has_linked_layout |=
-            matches!(stage, Stage::Layout(_)) && links.iter().any(|link| link.is_named || link.has_layout);
-        let complaints = Vec::from_iter(links.iter().flat_map(|link| link.complaints.clone()));
-        if !complaints.is_empty() && runner.check().is_ok() {
-            return Ok(Built::Complaints(complaints));
-        }
-        built?;
-
-        let (mut products, mut needs_relink) = (Vec::new(), false);
-        for named in &self.project.binaries {
-            let path = libtool::real_program(named).unwrap_or_else(|| named.clone());
-            let link = diagnosis::link_of(&path, &links, gate::has_been_used(&session.folder))?;
-            products.push(session.product(path, link, &catalog, stage)?);
-            let outputs = libtool::with_its_target(link.output.as_ref(), session.started);
-            self.history.set_link_outputs(named, outputs);
-            let is_new = link.build_id.as_ref().is_some_and(|id| !session.build_ids.contains(id));
-            if !link.has_layout && session.may_relink && is_new {
-                session.build_ids.extend(link.build_id.clone());
-                needs_relink |= matches!(stage, Stage::Layout(_));
-            }
-            link.note
-                .iter()
-                .filter(|_| !std::mem::replace(&mut session.has_noted_linker, true))
-                .for_each(|note| runner.note(note));
-        }
-        if needs_relink {
-            // A binary is a copy of what the linker wrote, as only this build could show.
-            session.may_relink = false;
-            self.link_outputs().iter().try_for_each(fs::remove_file)?;
-            return self.build_and_trace(session, stage, runner);
-        }
-        Ok(Built::Products(products))
-    }
-}
-
-impl Session {
-    /// The binary at `path`, which `link` made.
-    fn product(&self, path: PathBuf, link: &Link, catalog: &Catalog, stage: Stage) -> Result<Product> {
-        let census = link.census(catalog, &Link::read_all(&self.folder.join(PARTIAL_LINKS))?);
-        let was_built = self.is_unknown_tree && self.had_binaries && census.is_mostly_prebuilt();
-        ensure!(!was_built, diagnosis::built_already(&shortened(&path)));
-        let product = link.product(path, &census, &self.folder);
-        diagnosis::check(&product, matches!(stage, Stage::Profile)).map(|()| product)
+        let were_missed = taken_out.restore_missing()?;
+        built.map_err(|error| diagnosis::of_failure(error, were_missed))
     }
 }
 
 impl Build for Clang {
     fn folders(&self) -> Vec<PathBuf> {
-        let around = self.project.binaries.iter().filter_map(|binary| tree::top_of(binary));
-        distinct([PathBuf::from(".")].into_iter().chain(self.project.folders.clone()).chain(around))
+        self.project.all_folders()
     }
 
     fn expected(&self) -> Vec<PathBuf> {
-        self.named_files()
+        self.project.named_files()
     }
 
     fn link_outputs(&self) -> Vec<PathBuf> {
-        let folders = Vec::from_iter(self.folders().iter().filter_map(|folder| folder.canonicalize().ok()));
-        let is_in_tree =
-            |path: &Path| path.canonicalize().is_ok_and(|path| folders.iter().any(|top| path.starts_with(top)));
-        // An installed binary may be in use, and is replaced when the one in the tree is.
-        let mut outputs = self.named_files();
-        outputs.retain(|path| is_in_tree(path) && (object::is_elf(path) || libtool::real_program(path).is_some()));
-        outputs.extend(self.history.link_outputs(&self.project.binaries).filter(|path| path.is_file()));
-        distinct(outputs)
+        self.project.link_outputs(&self.history)
     }
 
     fn build(&mut self, stage: Stage, runner: &Runner) -> Result<Built> {
-        let is_first = self.session.is_none();
-        let mut taken_out = is_first.then(|| self.start(runner)).transpose()?;
-        let step = match stage {
-            Stage::Profile if is_first => "build",
-            Stage::Profile => "undo",
-            Stage::Layout(_) => "rebuild",
+        let Clang { project, history, session: Some(session), .. } = self else {
+            return self.build_first(stage, runner);
         };
-        runner.tell(Event::Step(step, &self.project.build.text(&[])));
-        let mut session = self.session.take().context("no build has begun")?;
-        let built = self.build_and_trace(&mut session, stage, runner);
-        self.session = Some(session);
-        if let Err(error) = self.history.save().or_else(|error| if is_first { Err(error) } else { Ok(()) }) {
-            runner.note(format!("{error:#}, so the next run in this tree will need --clean"));
+        let step = if matches!(stage, Stage::Profile) { "undo" } else { "rebuild" };
+        let mut built = session.build(step, stage, project, history, runner);
+        // A binary behind a stamp file is not linked again until that is gone too.
+        let is_missed = built.is_err() && runner.check().is_ok() && !session.has_tried_each_link(project, history);
+        if is_missed && project.clean(runner)? {
+            built = session.build(step, stage, project, history, runner);
         }
-        let was_missed = taken_out.as_mut().map(Backup::restore_missing).transpose()?;
-        built.map_err(|error| diagnosis::of_failure(error, was_missed == Some(true)))
+        // The first build has told of a history that cannot be saved.
+        let _ = history.save();
+        built.map_err(|error| diagnosis::of_failure(error, is_missed && project.clean.is_none()))
+    }
+
+    fn was_made_by_run(&self, binary: &Path, scratch: &Path) -> bool {
+        link::is_recorded_in(&scratch.join(session::FOLDER), binary)
     }
 
     fn may_have_copied_layout(&self) -> bool {

@@ -1,6 +1,5 @@
 //! An object that a link reads: a file of its own, or a member of an archive.
 
-use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::Read;
@@ -17,7 +16,7 @@ use object::{LittleEndian, Object as _, ObjectKind, ObjectSection, ObjectSymbol,
 use crate::binary::address_map::SECTION_TYPE;
 
 pub type Elf<'a> = ElfFile64<'a, LittleEndian>;
-type Symbol<'a, 'file> = ElfSymbol64<'a, 'file, LittleEndian>;
+pub type Symbol<'a, 'file> = ElfSymbol64<'a, 'file, LittleEndian>;
 
 const BITCODE_MAGIC: &[u8] = b"BC\xc0\xde";
 
@@ -112,71 +111,6 @@ impl Object {
         };
         defined.filter_map(definition).collect()
     }
-
-    /// Whether `other` differs in no more than a layout can change. It does if a later step of the build has edited this
-    /// object, as objcopy and objtool do.
-    pub fn is_same_but_for_layout(&self, other: &Object) -> bool {
-        self.elf().zip(other.elf()).is_some_and(|(own, other)| {
-            interface(&own) == interface(&other)
-                && kinds_of_sections(&own) == kinds_of_sections(&other)
-                && data(&own) == data(&other)
-        })
-    }
-}
-
-/// What the linker sees of an object: the name, binding, type and visibility of each symbol that is not local, and
-/// whether it is defined.
-fn interface<'a>(elf: &Elf<'a>) -> BTreeMap<&'a [u8], impl PartialEq> {
-    let entry = |symbol: Symbol<'a, '_>| {
-        let raw = symbol.elf_symbol();
-        (symbol.name_bytes().unwrap_or_default(), (raw.st_info, raw.st_other, symbol.is_undefined()))
-    };
-    elf.symbols().filter(|symbol| !symbol.is_local()).map(entry).collect()
-}
-
-/// The first word of each section's name, since a layout only adds words to those.
-fn kinds_of_sections<'a>(elf: &Elf<'a>) -> Vec<&'a [u8]> {
-    // These come and go with the parts of functions.
-    const OF_PARTS: [&[u8]; 6] =
-        [b"debug_ranges", b"debug_rnglists", b"debug_loc", b"debug_loclists", b"symtab_shndx", b"llvm_bb_addr_map"];
-    let names = elf.sections().filter(|section| section.size() > 0).filter_map(|section| section.name_bytes().ok());
-    let mut kinds =
-        Vec::from_iter(names.filter_map(|name| name.split(|&byte| byte == b'.').find(|word| !word.is_empty())));
-    kinds.retain(|kind| !OF_PARTS.contains(kind));
-    kinds.sort_unstable();
-    kinds.dedup();
-    kinds
-}
-
-/// The bytes of each variable, and all strings.
-fn data<'a>(elf: &Elf<'a>) -> Vec<(&'a [u8], Vec<u8>)> {
-    let variables = elf.symbols().filter(|symbol| symbol.kind() == SymbolKind::Data).filter_map(|symbol| {
-        let section = elf.section_by_index(symbol.section_index()?).ok()?;
-        Some((symbol.name_bytes().ok()?, section.data_range(symbol.address(), symbol.size()).ok()??))
-    });
-    let has_strings = |header: &elf::SectionHeader64<LittleEndian>| {
-        header.sh_flags(LittleEndian).contains(elf::SHF_ALLOC | elf::SHF_STRINGS)
-    };
-    let sections = elf.sections().filter(|section| has_strings(section.elf_section_header()));
-    let strings = sections.flat_map(|section| section.data().unwrap_or_default().split(|&byte| byte == 0));
-    let all = variables.chain(strings.map(|string| (&b""[..], string)));
-    let mut data = Vec::from_iter(all.map(|(name, bytes)| (name, without_times(bytes))));
-    data.sort_unstable();
-    data.dedup();
-    data
-}
-
-/// `bytes` with each time of day blanked, since `__TIME__` differs in every compilation.
-fn without_times(bytes: &[u8]) -> Vec<u8> {
-    const FORM: &[u8] = b"00:00:00";
-    let mut blanked = bytes.to_vec();
-    for start in memchr::memchr_iter(b':', bytes).filter_map(|colon| colon.checked_sub(2)) {
-        let Some(time) = blanked.get_mut(start..start + FORM.len()) else { break };
-        if time.iter().zip(FORM).all(|(byte, form)| if *form == b':' { byte == form } else { byte.is_ascii_digit() }) {
-            time.copy_from_slice(FORM);
-        }
-    }
-    blanked
 }
 
 /// Whether the file at `path` is an object that a C or C++ compiler made.

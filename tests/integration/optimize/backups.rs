@@ -93,3 +93,28 @@ fn a_second_run_in_the_tree_is_refused() {
     assert_eq!(project.run("find . -name ran").stdout, "");
     project.assert_laid_out("app");
 }
+
+#[test]
+fn a_file_that_the_build_does_not_make_again_comes_back() {
+    let project = Project::new();
+    let build = |name| {
+        format!(
+            "--binary tool --build 'make CC=clang-22 && cp app {name} && ln -sfn {name} tool' --train './tool 2000000'"
+        )
+    };
+    project.optimize(&build("tool-1"));
+    let first = project.read("tool-1");
+    project.optimize(&build("tool-2"));
+    assert!(project.read("tool-1") == first && project.run("readlink tool").stdout == "tool-2\n");
+}
+
+#[test]
+fn an_unchecked_result_does_not_outlive_a_killed_run() {
+    let project = Project::new();
+    project.run("make CC=clang-22 && cp app plain");
+    let build = format!("make CC=clang-22; ! {IS_SPLIT} || kill -KILL $PPID");
+    project.expect(137, &format!("hotblocks optimize --binary app --build '{build}' {CLEAN} {TRAIN} || exit $?"));
+    assert!(project.is_split("app"));
+    project.refused(&format!("--binary app --build false {TRAIN}"));
+    project.run("cmp app plain");
+}

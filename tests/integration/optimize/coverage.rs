@@ -20,7 +20,7 @@ fn a_library_that_was_not_named() {
     project.run(&format!("{WORK_IN_THE_LIBRARY}; CC=clang-22 cmake -B out -G Ninja -DCMAKE_BUILD_TYPE=Release"));
     let arguments = "--binary out/app --build 'ninja -C out' --train 'out/app 4000000'";
     let said = project.refused(arguments);
-    assert_has(&said, &["gets no layout; give it a --binary too", "--min-coverage"]);
+    assert_has(&said, &["gets no layout; give it a --binary too", "--min-coverage", "the profile is kept"]);
     assert!(percent(&said, "out/libmachine.so.1.2") > 50 && !said.contains("rebuild:"), "{said}");
     assert!(!project.optimize(&format!("{arguments} --binary out/libmachine.so")).contains("give it a --binary"));
 }

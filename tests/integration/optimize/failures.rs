@@ -135,7 +135,7 @@ fn each_mistake_gets_its_cure() {
         (format!("--binary app --binary main.c --build 'make CC=clang-22' {TRAIN}"), &["main.c is not an ELF file"]),
         (format!("--binary . --build false {TRAIN}"), &["is not a file"]),
         (format!("{MAKE} --train true"), &["training gave no profile", "--train"]),
-        (format!("{MAKE} {TRAIN} --test 'make -B CC=clang-22'"), &["the --test command wrote app anew"]),
+        (format!("{MAKE} {TRAIN} --test 'make -B CC=clang-22'"), &["the --test command removed app or wrote it anew"]),
         (format!("{MAKE} --recording typo"), &["cannot open typo"]),
         (format!("{MAKE} --apply"), &["hotblocks-layout/layout.clusters", "--train"]),
         (format!("{MAKE} {TRAIN} --layout-dir main.c/kept"), &["cannot write in main.c/kept"]),
@@ -156,7 +156,7 @@ fn each_mistake_gets_its_cure() {
 #[test]
 fn an_unusable_compiler_is_refused_at_its_first_call() {
     for (compiler, words) in [("gcc", "is GCC"), ("clang-16 --target=aarch64-linux-gnu", "too old")] {
-        let project = Project::new();
+        let project = Project::with_rules("format:\n\tclang-format -i *.c\n");
         let arguments = format!("--binary app --build 'make -k; touch ended' {TRAIN}");
         assert_has(&project.expect(1, &format!("CC='{compiler}' hotblocks optimize {arguments}")).stderr, &[words]);
         assert_eq!(project.run("find . -name '*.o'").stdout, "");
@@ -182,4 +182,12 @@ fn a_failed_rebuild_keeps_the_profile() {
     project.run("rm built-once");
     assert_has(&project.refused(&failing), &["--recording hotblocks-layout/app.new.profile"]);
     assert!(project.read("hotblocks-layout/app.profile") == profile);
+}
+
+#[test]
+fn a_kept_layout_that_the_compiler_would_ignore_is_refused() {
+    let project = Project::new();
+    project.optimize(&format!("{MAKE} {TRAIN} --no-splitting"));
+    let said = project.refused("--binary app --build 'make CC=clang-16' --clean 'make clean' --apply");
+    assert_has(&said, &["is for LLVM 22", "built by LLVM 16"]);
 }

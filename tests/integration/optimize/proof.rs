@@ -60,3 +60,16 @@ fn a_kept_layout_is_checked_on_request() {
     assert!(!project.is_split("app") && !project.is_split("copy"));
     project.assert_works("./app");
 }
+
+#[test]
+fn what_cmake_installs_is_the_binary_that_stays() {
+    let project = Project::new();
+    project
+        .write("CMakeLists.txt", project.text("CMakeLists.txt").replace("SHARED", "STATIC") + "install(TARGETS app)\n");
+    project.run("CC=clang-22 cmake -B out -G Ninja -DCMAKE_BUILD_TYPE=Release -DCMAKE_INSTALL_PREFIX=$PWD/prefix");
+    let arguments = "--binary out/app --build 'ninja -C out install' --train 'out/app 2000000'";
+    project.optimize(arguments);
+    project.assert_laid_out("prefix/bin/app");
+    project.refused(&format!("{arguments} --check false"));
+    project.run("cmp out/app prefix/bin/app");
+}

@@ -65,15 +65,18 @@ fn objects_of_one_name_and_a_folder_that_the_debug_info_hides() {
 
 #[test]
 fn an_object_that_is_not_what_its_command_makes_now_stays_as_it_is() {
-    let header = "echo '#define BIAS 0' >bias.h; echo 'int bias(void) { return BIAS; }' >>branchy.c";
+    let header = "echo '#define BIAS 0' >bias.h; echo '#define BIAS 7' >other.h; mkdir default spare; cp other.h spare/bias.h; sleep 0.02; echo 'int bias(void) { return BIAS; }' >>branchy.c";
     for (edit, reason) in [
         ("sed -i s/0/7/ bias.h", "gives another object now"),
+        ("ln -sf other.h bias.h", "gives another object now"),
+        ("rm bias.h; rm -r default; mv spare default", "gives another object now"),
         ("rm bias.h", "no longer compiles"),
         ("objcopy --redefine-sym bias=renamed branchy.o", "the build edits the object"),
+        ("llvm-objcopy-22 --rename-section .bss=.bss.other branchy.o", "the build edits the object"),
     ] {
         let project = Project::new();
         project.run("sed -i 's|8 \\* atoi|40 * atoi|' main.c");
-        let prepare = format!("{MAIN}; {header}; {MACHINE} -include bias.h branchy.c; {edit}");
+        let prepare = format!("{MAIN}; {header}; {MACHINE} -Idefault -include bias.h branchy.c; {edit}");
         assert_has(&optimize_with(&project, &prepare, "main.o branchy.o"), &["branchy.c stays as it is", reason]);
         assert!(project.symbols("app").contains(&"churn.cold".into()));
         assert!(!project.text("hotblocks-layout/layout.order").contains("run_machine"));
@@ -171,4 +174,94 @@ fn the_switches_of_layout_apply() {
     project.optimize(&format!("{MAKE} {TRAIN} --skip 'chu*' --no-cloning"));
     let clusters = project.text("hotblocks-layout/layout.clusters");
     assert!(!clusters.contains("churn") && !clusters.contains("\np ") && project.is_split("app"), "{clusters}");
+}
+
+#[test]
+fn a_shared_library_behind_a_stamp_file_needs_the_clean_command() {
+    let project = Project::new();
+    let library = "clang-22 -O2 -w -shared -fPIC -Dmain=run_machine branchy.c -o libmachine.so";
+    let program = "clang-22 -O2 main.c -L. -lmachine -Wl,-rpath,$PWD -o app";
+    let build = format!("[ -e stamp ] || {library}; touch stamp; {program}");
+    let arguments = format!("--binary app --binary libmachine.so --build '{build}' {TRAIN}");
+    assert_has(&project.refused(&arguments), &["takes for done, add --clean"]);
+    project.assert_works("./app");
+    project.optimize(&format!("{arguments} --clean 'rm stamp'"));
+    project.assert_laid_out("libmachine.so");
+}
+
+#[test]
+fn a_crash_report_by_dladdr_names_the_parts() {
+    let project = Project::new();
+    let report = "void *frames[8]; backtrace_symbols_fd(frames, backtrace(frames, 8), 1); exit(0);";
+    let main = project
+        .text("main.c")
+        .replace("abort();", report)
+        .replace("rare == 0xdeadbeef && value == 7", "rare == 7777777");
+    project.write(
+        "main.c",
+        format!(
+            "#include <execinfo.h>\n{}",
+            main.replace("unsigned value = 1;", "unsigned value = 1; if (count > 2) rare = 7777777;")
+        ),
+    );
+    project.optimize(&format!("--binary app --build 'make CC=clang-22 LDFLAGS=-rdynamic' {TRAIN}"));
+    assert_has(&project.run("./app 5 crash").stdout, &["(churn.cold+", "(main"]);
+}
+
+#[test]
+fn an_object_that_another_has_replaced_is_compiled_as_that_one_was() {
+    let project = Project::new();
+    project.run("sed -i 's/1013904223/ADDEND/' main.c");
+    let main = format!("{MAIN} -DADDEND=5; {MAIN} -DADDEND=1013904223 -o tuned.o; mv tuned.o main.o");
+    assert_all_laid_out(
+        &project,
+        &optimize_with(&project, &format!("{main}; {MACHINE} branchy.c"), "main.o branchy.o"),
+    );
+}
+
+#[test]
+fn an_archive_that_an_option_names_stays_unexported() {
+    let project = Project::new();
+    let prepare = format!("{MAIN}; {MACHINE} branchy.c; ar rc libhot.a branchy.o");
+    assert_all_laid_out(
+        &project,
+        &optimize_with(&project, &prepare, "-rdynamic main.o libhot.a -Wl,--exclude-libs,libhot.a"),
+    );
+    assert!(!project.run("nm -D app").stdout.contains("run_machine"));
+}
+
+#[test]
+fn a_linker_script_that_goes_by_the_path_of_an_object() {
+    let project = Project::new();
+    project.run("mkdir obj; echo '__attribute__((used, section(\".entries\"))) static int entry = 1;' >>main.c");
+    let script = |pattern| {
+        project.write("script", format!("SECTIONS {{ .table : {{ KEEP({pattern}(.entries)) }} }} INSERT AFTER .data;"))
+    };
+    script("*obj/*.o");
+    let inputs = "-fuse-ld=lld obj/main.o branchy.o -Wl,-T,script";
+    assert_all_laid_out(
+        &project,
+        &optimize_with(&project, &format!("{MAIN} -o obj/main.o; {MACHINE} branchy.c"), inputs),
+    );
+    assert_has(&project.run("objdump -t app").stdout, &["O .table"]);
+    script("obj/*.o");
+    assert_has(&project.refused("--binary app --build 'sh build' --apply"), &["would differ in the place of entry"]);
+}
+
+#[test]
+fn a_linker_script_that_sorts_objects_by_path_is_refused() {
+    let project = Project::new();
+    let entry = |name: &str| format!("__attribute__((used, section(\".entries\"))) int {name} = 1;");
+    project.write("main.c", project.text("main.c") + &entry("hot_entry"));
+    project.write("cold.c", entry("cold_entry"));
+    project.write("script", "SECTIONS { .table : { KEEP(SORT(*)(.entries)) } } INSERT AFTER .data;");
+    let build = format!("{MAIN}; {MACHINE} branchy.c cold.c; clang-22 main.o cold.o branchy.o -Wl,-T,script -o app");
+    assert_has(&project.refused(&format!("--binary app --build '{build}' {TRAIN}")), &["would differ in the place of"]);
+    assert!(!project.is_split("app"));
+}
+
+#[test]
+fn a_layout_with_nothing_in_it_is_refused_before_the_rebuild() {
+    let said = Project::new().refused(&format!("{MAKE} {TRAIN} --skip '*'"));
+    assert!(said.contains("every hot function must be left alone") && !said.contains("rebuild:"), "{said}");
 }

@@ -46,3 +46,13 @@ fn a_warning_costs_only_the_function_that_it_names() {
     assert_has(&said, &["trying main.c again, without clones in 1 function", "999"]);
     project.assert_laid_out("app");
 }
+
+#[test]
+fn a_clone_never_adds_to_a_table() {
+    let project = Project::new();
+    let entry = r#".pushsection marks,\"a\"\n.byte 1\n.popsection\naddl"#;
+    project.write("table.c", FIXED_LABEL.replace(".Lonce: addl", entry));
+    let said = project.optimize("--binary app --build 'clang-22 -O2 table.c -o app' --train './app 20000000'");
+    assert_has(&said, &["again, without clones in", "adds to the section marks"]);
+    assert_eq!(project.run("objcopy -O binary -j marks app marks && stat -c %s marks").stdout, "1\n");
+}

@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -14,6 +14,10 @@ use crate::optimize::clang::object::Object;
 
 /// Twice, for GNU ld to name the members of archives.
 pub const TRACE_FLAGS: [&str; 2] = ["-t", "-t"];
+
+/// The options whose value, in the next word, can look like the name of an input.
+const NAME_NO_INPUT: [&str; 8] =
+    ["-o", "--exclude-libs", "-exclude-libs", "--warn-backrefs-exclude", "--just-symbols", "-R", "-soname", "-h"];
 
 /// A file that the linker read, or a member of it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -81,8 +85,8 @@ fn members_by_name(path: &Path) -> FxHashMap<OsString, Vec<Object>> {
 /// New objects, by the hashes of those whose places they take.
 pub type Replacements = FxHashMap<u128, Object>;
 
-/// The `arguments` of a link in `folder` that read `inputs`, changed so that it reads the `replacements`. Files keep
-/// their names, as linker scripts go by these. Also returns the hashes of the objects that were found.
+/// The `arguments` of a link in `folder` that read `inputs`, changed so that it reads the `replacements`. The path of
+/// a copy ends in that of its original, as linker scripts go by these. Also returns the hashes of the objects that were found.
 pub fn substitute(
     arguments: &[OsString],
     folder: &Path,
@@ -127,7 +131,7 @@ fn files_named(rest: &[OsString], all: &[OsString], folder: &Path) -> (usize, Ve
         );
     }
     match rest {
-        [flag, _, ..] if flag == "-o" => (2, Vec::new()),
+        [flag, _, ..] if NAME_NO_INPUT.iter().any(|own| flag == own) => (2, Vec::new()),
         _ if rest[0].as_bytes().starts_with(b"-") => (1, Vec::new()),
         _ => (1, vec![folder.join(&rest[0])]),
     }
@@ -169,7 +173,9 @@ fn copy_with(
         Some(_) => archive::rewrite(&file, &objects).with_context(|| format!("cannot copy {}", path.display()))?,
         None => objects[0].bytes().into(),
     };
-    let copy = tempfile::tempdir_in(scratch)?.keep().join(path.file_name().unwrap_or_default());
+    let is_name = |part: &Component| matches!(part, Component::Normal(_));
+    let copy = tempfile::tempdir_in(scratch)?.keep().join(PathBuf::from_iter(path.components().filter(is_name)));
+    fs::create_dir_all(crate::optimize::folder_of(&copy))?;
     fs::write(&copy, bytes).with_context(|| format!("cannot write {}; make room, or set TMPDIR", copy.display()))?;
     Ok(Some(copy))
 }

@@ -27,6 +27,7 @@ pub use record::{LINKS, Link, PARTIAL_LINKS};
 
 use self::linker::RealLinker;
 use self::relink::Relinker;
+use super::compare::LinkSummary;
 use super::compilation::value_of;
 use super::object::Object;
 use super::{diagnosis, gate, watch};
@@ -174,6 +175,7 @@ impl LinkJob<'_> {
         let exports_parts = !self.record.has_lto && part_names::needs_exported_parts(&self.output)?;
         let first = Object::open(&self.output).context("the linker wrote no file")?;
         let relinked = Relinker::new(layout, exports_parts, self.folder)?.apply(&self.record, &first, self.scratch)?;
+        let summary = LinkSummary::of(&first);
         drop(first);
         let mut status = ExitStatus::default();
         match relinked {
@@ -181,6 +183,14 @@ impl LinkJob<'_> {
             Ok(changed) => {
                 if changed != *arguments || !self.record.is_named {
                     status = self.link_again(&changed, Some(layout))?;
+                }
+                let relinked = Object::open(&self.output).filter(|_| status.success());
+                if let Some(difference) = relinked.and_then(|relinked| summary.difference(&LinkSummary::of(&relinked)))
+                {
+                    return Err(watch::refuse(
+                        self.folder,
+                        diagnosis::links_by_path(&shortened(&self.output), &difference),
+                    ));
                 }
                 (*arguments, self.record.has_layout) = (changed, true);
             }
@@ -241,6 +251,11 @@ fn without_dependency_file(mut arguments: &[OsString]) -> Vec<OsString> {
 /// Where the output of the link with this build id is kept, in case the build strips it.
 fn copy_with_symbols(folder: &Path, id: &str) -> PathBuf {
     folder.join(format!("binary-{id}"))
+}
+
+/// Whether a link of the run in `folder` has made the binary at `path`.
+pub fn is_recorded_in(folder: &Path, path: &Path) -> bool {
+    build_id(path).is_some_and(|id| copy_with_symbols(folder, &id).exists())
 }
 
 pub fn build_id(path: &Path) -> Option<String> {

@@ -2,8 +2,8 @@
 //!
 //! The new object must be the same code in another layout. A source or a header may have changed since, or the build may
 //! have edited the object. Two cheap checks rule that out: no file that the compiler read is newer than the object, and
-//! the two objects have the same symbols and data. Where the first cannot tell, the command must make the very bytes of
-//! the old object when it is run without the layout.
+//! the two objects have the same symbols, data and instructions. Where either fails, the command gets a second chance:
+//! it must make the very bytes of the old object when it is run without the layout.
 
 use std::ffi::{OsStr, OsString};
 use std::fs;
@@ -13,15 +13,15 @@ use std::process::{Command, Stdio};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
+use rustc_hash::FxHashSet;
 
-use crate::emit::Linker;
+use crate::emit::{ClusterFile, Linker};
 use crate::optimize::Trouble;
+use crate::optimize::clang::compare;
 use crate::optimize::clang::compilation::{Compilation, Origin, SOURCES, changed_since, value_of};
 use crate::optimize::clang::object::Object;
 use crate::toolchain::flags::{self, FIRST_WITH_MAP_FLAG, LayoutFiles};
 
-/// Each candidate for an object's origin costs a compilation.
-const MAX_CANDIDATES: usize = 8;
 /// The flags that write other files than the object, with a value in the next word.
 const SIDE_OUTPUTS: [&str; 10] = [
     "-dependency-file",
@@ -43,7 +43,10 @@ const DEPENDENCIES: &str = "dependencies";
 pub type Recompiled = Result<Object, Trouble>;
 
 /// Compiles `object` with the `clusters`, by the first of `origins` that made it. `folder` is that of the run.
-pub fn recompile(object: &Object, origins: &[Origin], clusters: &[u8], folder: &Path) -> Result<Recompiled> {
+pub fn recompile(object: &Object, origins: &[Origin], clusters: &ClusterFile, folder: &Path) -> Result<Recompiled> {
+    let listed =
+        FxHashSet::from_iter(clusters.functions.iter().flat_map(|function| &function.names).map(Vec::as_slice));
+    let clusters = &clusters.text();
     let name = format!("{:032x}-{:016x}", object.hash(), xxhash_rust::xxh3::xxh3_64(clusters));
     // Another link, or another attempt at this one, may have needed the same.
     let finished = folder.join("objects").join(name);
@@ -55,9 +58,16 @@ pub fn recompile(object: &Object, origins: &[Origin], clusters: &[u8], folder: &
     let layout = LayoutFiles { clusters: work.path().join("clusters"), order: PathBuf::new(), pack_functions: false };
     fs::write(&layout.clusters, clusters)?;
 
-    let mut reason = "this build did not compile it with clang".to_owned();
-    for (number, origin) in origins.iter().take(MAX_CANDIDATES).enumerate() {
-        let replay = Replay { compilation: origin.compilation, run_folder: folder, work: work.path(), name: &finished };
+    let mut reason =
+        "this build did not compile it from a file in one call of clang, as it does not with -save-temps".to_owned();
+    for (number, origin) in origins.iter().enumerate() {
+        let replay = Replay {
+            compilation: origin.compilation,
+            run_folder: folder,
+            work: work.path(),
+            name: &finished,
+            listed: &listed,
+        };
         match replay.attempt(object, origin.written, &layout)? {
             Ok(new) => {
                 fs::rename(&new.file, &finished)?;
@@ -78,6 +88,8 @@ struct Replay<'a> {
     work: &'a Path,
     /// Its last part is unique to the object and its clusters.
     name: &'a Path,
+    /// The names of the functions that have clusters.
+    listed: &'a FxHashSet<&'a [u8]>,
 }
 
 impl Replay<'_> {
@@ -86,7 +98,7 @@ impl Replay<'_> {
         let with_layout = written.map(|_| self.run(Some(layout))).transpose()?;
         if let (Some(Ok(new)), Some(written)) = (&with_layout, written)
             && self.read_only_files_older_than(written)?
-            && object.is_same_but_for_layout(new)
+            && compare::is_same_object(object, new, &|name| self.listed.contains(name))
         {
             return Ok(Ok(new.clone()));
         }
@@ -95,7 +107,9 @@ impl Replay<'_> {
             Ok(again) if again.bytes() == object.bytes() => {
                 return with_layout.map_or_else(|| self.run(Some(layout)), Ok);
             }
-            Ok(_) => "gives another object now: either it or a header has changed, or the build edits the object",
+            Ok(_) => {
+                "gives another object now: either it or a header has changed, which --clean cures, or the build edits the object"
+            }
             Err(_) => "no longer compiles: the build may have removed a header or a folder",
         };
         Ok(Err(Trouble::CannotRecompile(format!("{} {reason}", source.display()))))

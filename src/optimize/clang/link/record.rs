@@ -81,9 +81,10 @@ impl Link {
     pub fn census(&self, catalog: &Catalog, partial_links: &[Link]) -> Census {
         let mut objects = inputs::loaded(&self.inputs);
         objects.retain(|object| !object.is_bitcode() && (object.has_address_map() || !is_of_the_system(&object.file)));
+        let linked = rustc_hash::FxHashSet::from_iter(partial_links.iter().filter_map(|link| link.hash));
         let is_watched = |object: &Object| {
-            let is_linked = || partial_links.iter().any(|link| link.hash == Some(object.hash()));
-            object.has_address_map() && (!catalog.origins(object).is_empty() || is_linked())
+            let is_linked = || !linked.is_empty() && linked.contains(&object.hash());
+            object.has_address_map() && (catalog.may_know(object) || is_linked())
         };
         let (watched, prebuilt) = objects.into_iter().partition(is_watched);
         Census { watched, prebuilt }

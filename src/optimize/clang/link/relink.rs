@@ -1,5 +1,6 @@
 //! Gives each object of a link its share of a layout, and changes the link to read the new objects.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs;
 use std::path::Path;
@@ -12,6 +13,7 @@ use super::inputs::{self, Replacements};
 use super::recompile::{Recompiled, recompile};
 use super::{Link, PARTIAL_LINKS, linker};
 use crate::emit::{ClusterFile, OrderFile, split_symbol};
+use crate::optimize::clang::compare;
 use crate::optimize::clang::compilation::{Catalog, changed_since};
 use crate::optimize::clang::object::Object;
 use crate::optimize::{Complaint, Trouble};
@@ -28,7 +30,10 @@ pub struct Relinker<'a> {
     clusters: ClusterFile,
     order: OrderFile,
     catalog: Catalog,
-    partial_links: Vec<Link>,
+    /// The functions of the cluster file that have each name.
+    listed: FxHashMap<Vec<u8>, Vec<usize>>,
+    /// By the hashes of their outputs.
+    partial_links: FxHashMap<u128, Link>,
     /// Whether `dladdr` must find the parts of functions.
     exports_parts: bool,
 }
@@ -38,12 +43,18 @@ pub type Relinked = Result<Vec<OsString>, Vec<Complaint>>;
 
 impl<'a> Relinker<'a> {
     pub fn new(layout: &LayoutFiles, exports_parts: bool, folder: &'a Path) -> Result<Relinker<'a>> {
+        let (clusters, mut listed) = (ClusterFile::read(&layout.clusters)?, FxHashMap::<_, Vec<_>>::default());
+        for (number, function) in clusters.functions.iter().enumerate() {
+            function.names.iter().for_each(|name| listed.entry(name.clone()).or_default().push(number));
+        }
+        let partial_links = Link::read_all(&folder.join(PARTIAL_LINKS))?.into_iter();
         Ok(Relinker {
             folder,
-            clusters: ClusterFile::read(&layout.clusters)?,
+            clusters,
+            listed,
             order: OrderFile::read(&layout.order)?,
             catalog: Catalog::read(folder)?,
-            partial_links: Link::read_all(&folder.join(PARTIAL_LINKS))?,
+            partial_links: partial_links.filter_map(|link| Some((link.hash?, link))).collect(),
             exports_parts,
         })
     }
@@ -74,7 +85,7 @@ impl<'a> Relinker<'a> {
             inputs::substitute(&link.arguments, link.folder.as_ref(), &link.inputs, &replacements, scratch)?;
         for (object, names) in &shares {
             if replacements.contains_key(&object.hash()) && !found.contains(&object.hash()) {
-                let reason = "the link does not name it, but reads it through a linker script or a default folder";
+                let reason = "the link does not name it, but reads it through a linker script or a default folder; name it on the command line";
                 complaints.push(complaint(object, names, Trouble::CannotRecompile(reason.into())));
             }
         }
@@ -83,7 +94,7 @@ impl<'a> Relinker<'a> {
 
     /// `object` with the layout of the functions `names`.
     fn remake(&self, object: &Object, names: &Names, scratch: &Path) -> Result<Result<Object, Vec<Complaint>>> {
-        match self.partial_links.iter().find(|link| link.hash == Some(object.hash())) {
+        match self.partial_links.get(&object.hash()) {
             Some(link) => self.link_again(link, object, names, scratch),
             None => Ok(self
                 .compile_again(object, names, scratch)?
@@ -92,14 +103,15 @@ impl<'a> Relinker<'a> {
     }
 
     fn compile_again(&self, object: &Object, names: &Names, scratch: &Path) -> Result<Recompiled> {
-        let own = self
-            .clusters
-            .functions
-            .iter()
-            .filter(|function| function.names.iter().any(|name| names.contains(&name[..])));
-        let clusters = ClusterFile { dialect: self.clusters.dialect, functions: own.cloned().collect() };
+        let own = BTreeSet::from_iter(names.iter().filter_map(|&name| self.listed.get(name)).flatten());
+        let functions = own.into_iter().map(|&number| self.clusters.functions[number].clone()).collect();
+        let clusters = ClusterFile { dialect: self.clusters.dialect, functions };
         let origins = if object.has_address_map() { self.catalog.origins(object) } else { Vec::new() };
-        match recompile(object, &origins, &clusters.text(), self.folder)? {
+        let has_clones = clusters.functions.iter().any(|function| !function.paths.is_empty());
+        match recompile(object, &origins, &clusters, self.folder)? {
+            Ok(new) if has_clones && let Some(table) = compare::grown_table(object, &new) => {
+                Ok(Err(Trouble::Diagnostics(format!("warning: a clone adds to the section {table}"))))
+            }
             Ok(new) if self.exports_parts => {
                 let file = tempfile::NamedTempFile::new_in(scratch)?;
                 fs::write(&file, part_names::export_parts(new.bytes())?)?;
