@@ -2,6 +2,7 @@
 //!
 //! The compiler takes some liberties that are no failure. It puts the entry first, and gathers landing pads that would
 //! be in several parts. On aarch64 it adds blocks, with new ids, for each branch that cannot reach its target.
+//! There it also keeps an `asm goto` and its targets out of the cold part, and puts them straight behind the entry.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -31,7 +32,16 @@ pub fn compare(body: &Body, clusters: &[Vec<BlockName>]) -> Result<usize, Mismat
     };
     let parts = Vec::from_iter(body.parts().iter().map(|part| {
         let blocks = body.blocks[part.blocks.clone()].iter();
-        Vec::from_iter(blocks.filter(|block| !is_pad[&block.id] && !is_added(block)).map(|block| block.id))
+        let mut ids =
+            Vec::from_iter(blocks.filter(|block| !is_pad[&block.id] && !is_added(block)).map(|block| block.id));
+        if body.architecture == Architecture::Aarch64
+            && ids.first() == Some(&BlockId(0))
+            && listed.contains(&BlockId(0))
+        {
+            let kept_hot = ids[1..].iter().take_while(|id| !listed.contains(id)).count();
+            ids.drain(1..1 + kept_hot);
+        }
+        ids
     }));
     let mut holders: FxHashMap<BlockId, Vec<&[BlockId]>> = FxHashMap::default();
     for part in &parts {

@@ -59,7 +59,7 @@ fn the_work_of_other_programs_does_not_count() {
 fn a_handful_of_samples() {
     let project = Project::new();
     project.run(
-        "make CC='clang-22 -fbasic-block-address-map' && branchtrace --perf-data few.data --period 30011 ./app 3000",
+        "make CC='clang-22 -fbasic-block-address-map' && branchtrace --perf-data few.data --period 60013 ./app 3000",
     );
     let said = project.refused(&format!("{MAKE} --clean 'make clean' --recording few.data"));
     assert_has(&said, &["would rest on only", "for longer"]);

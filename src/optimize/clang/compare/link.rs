@@ -10,8 +10,8 @@ use super::data;
 use crate::emit::{PartKind, split_symbol};
 use crate::optimize::clang::object::{Elf, Object, Symbol};
 
-/// These hold copies of other binaries' variables, in the order in which the code first uses them.
-const IN_ANY_ORDER: [&[u8]; 3] = [b".bss", b".bss.rel.ro", b".data.rel.ro"];
+/// The order in these follows the code: they hold its jump tables, or copies of the other binaries' variables that it uses.
+const IN_ANY_ORDER: [&[u8]; 4] = [b".rodata", b".bss", b".bss.rel.ro", b".data.rel.ro"];
 
 #[derive(Default)]
 pub struct LinkSummary {
