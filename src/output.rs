@@ -19,6 +19,15 @@ pub struct Draft {
 impl Draft {
     /// Starts an empty draft of `path`. A symbolic link is followed, and an existing file keeps its permissions.
     pub fn new(path: &Path) -> Result<Draft> {
+        Draft::start(path, false)
+    }
+
+    /// Starts a draft that only its owner can read, whoever can read the file now.
+    pub fn private(path: &Path) -> Result<Draft> {
+        Draft::start(path, true)
+    }
+
+    fn start(path: &Path, is_private: bool) -> Result<Draft> {
         let existing = fs::metadata(path).ok().filter(|_| !is_standard_output(path));
         ensure!(!existing.as_ref().is_some_and(|found| found.is_dir()), "{} is a folder; name a file", path.display());
         if existing.as_ref().is_some_and(|found| !found.is_file()) || is_descriptor(path) {
@@ -27,11 +36,11 @@ impl Draft {
         let target = resolve(path);
         let temporary = tempfile::Builder::new()
             .prefix(".hotblocks")
-            .permissions(Permissions::from_mode(0o666))
+            .permissions(Permissions::from_mode(if is_private { 0o600 } else { 0o666 }))
             .tempfile_in(target.parent().unwrap_or(Path::new(".")))
             .map_err(|error| io::Error::from(error.kind()))
             .with_context(|| format!("cannot write {}; choose a writable folder that exists", path.display()))?;
-        if let Some(found) = existing {
+        if let Some(found) = existing.filter(|_| !is_private) {
             temporary.as_file().set_permissions(found.permissions())?;
         }
         Ok(Draft { path: target, temporary, is_stream: false })

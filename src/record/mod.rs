@@ -3,6 +3,7 @@
 #[cfg(target_arch = "x86_64")]
 pub mod emulator;
 mod hardware;
+mod inputs;
 mod relay;
 #[cfg(target_arch = "x86_64")]
 pub mod run_ahead;
@@ -112,7 +113,9 @@ pub fn record(mut target: Target, options: &Options) -> Result<Recording> {
         DENSITIES.end()
     );
     output::check_not_terminal(&options.output)?;
-    let mut draft = Draft::new(&options.output)?;
+    inputs::check_output(&target, options)?;
+    // A recording shows where a live process has its code.
+    let mut draft = Draft::private(&options.output)?;
     if let (Target::Command(command), true) = (&mut target, output::is_standard_output(&options.output)) {
         command.stdout(std::io::stderr());
     }

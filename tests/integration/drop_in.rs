@@ -103,6 +103,10 @@ fn options_take_effect() {
     let defaults =
         "output_module_name: true, # a comment\n code_layout_params { fallthrough_weight: 10 chain_split: True }";
     assert_eq!(with_options(&example, defaults), usual);
+    let defaults = "write_cfg_profile: true path_profile_options { max_path_length: 6 base_penalty_factor: 1.0 }";
+    assert_eq!(with_options(&example, defaults), usual);
+    let idle = "--propeller_cfg_dump_dir= --v 2 --stderrthreshold=0 --logtostderr --nolog_prefix";
+    assert_eq!(files(&example, &format!("hotblocks {OLDER} {INPUTS} {idle}")), usual);
     assert!(!files(&example, &format!("hotblocks {OLDER} {INPUTS} --propeller_layout_only"))[1].contains(".cold"));
 
     example.run("mv wordcount renamed; cp renamed wordcount");

@@ -110,7 +110,9 @@ fn aggregated(example: &Example, prefix: &str, line: impl Fn(Option<String>, Str
 fn pre_aggregated_text_gives_the_same_profile() {
     let example = Example::new();
     let id = format!("{}:", example.binary("wordcount").build_id().unwrap());
-    for (number, (prefix, branch, run)) in [("", "B", "F"), (&id, "B", "f"), ("0x", "T", "r")].into_iter().enumerate() {
+    let prefixed_id = format!("0x{id}");
+    let spellings = [("", "B", "F"), (&id, "B", "f"), (&prefixed_id, "B", "F"), ("0x", "T", "r")];
+    for (number, (prefix, branch, run)) in spellings.into_iter().enumerate() {
         let text = aggregated(&example, prefix, |start, from, to, count| {
             let run = start.map_or(String::new(), |start| format!("{run} {start} {from} {count}\n"));
             run + &if branch == "B" {

@@ -67,3 +67,29 @@ fn a_recording_with_no_samples_is_whole() {
     let found = folder.inspect("perf.data");
     assert_eq!((&found["samples"], &found["cut_short"]), (&0.into(), &false.into()), "{found}");
 }
+
+#[test]
+fn the_output_never_replaces_a_program_or_an_input() {
+    let folder = Folder::new();
+    folder.run("cp /bin/true app; echo 'touch ran' >script; chmod +x script; ln script alias");
+    let before = folder.run("cksum *").stdout;
+    for arguments in [
+        "-o app ./app",
+        "-o app sh -c ./app",
+        "-o script script",
+        "-o alias sh script",
+        "-o script --binary script true",
+        "-o script dd if=script",
+        "-o script sh <script",
+    ] {
+        let said = folder.expect(1, &format!("PATH=$PWD:$PATH hotblocks record {arguments}")).stderr;
+        assert!(said.contains("give --output another name"), "{arguments}: {said}");
+        assert_eq!(folder.run("cksum *").stdout, before);
+    }
+}
+
+#[test]
+fn only_its_owner_can_read_a_recording() {
+    let record = "hotblocks record --method run-ahead true; stat -c %a perf.data";
+    assert_eq!(Folder::new().run(&format!("umask 0; {record}; chmod 666 perf.data; {record}")).stdout, "600\n600\n");
+}

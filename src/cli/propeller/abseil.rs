@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 
 /// The flags that take no value of their own.
-const SWITCHES: [&str; 13] = [
+const SWITCHES: [&str; 15] = [
     "http",
     "ignore_build_id",
     "prof_sym_list",
@@ -17,9 +17,24 @@ const SWITCHES: [&str; 13] = [
     "use_ml",
     "log_decisions",
     "alsologtostderr",
+    "logtostderr",
+    "log_prefix",
 ];
 
-/// Names and values, from Abseil's spellings: `--name=value`, `--name value`, `-name`, `--switch` and `--noswitch`.
+/// The flags of Abseil's logging, and of glog before it. They change no output file.
+const LOGGING: [&str; 9] = [
+    "alsologtostderr",
+    "logtostderr",
+    "log_prefix",
+    "log_backtrace_at",
+    "log_dir",
+    "minloglevel",
+    "stderrthreshold",
+    "v",
+    "vmodule",
+];
+
+/// Names and values, but for those of logging, from Abseil's spellings: `--name=value`, `--name value`, `-name`, `--switch` and `--noswitch`.
 pub fn flags(arguments: Vec<String>) -> Result<Vec<(String, String)>> {
     let (mut arguments, mut flags) = (arguments.into_iter(), Vec::new());
     while let Some(argument) = arguments.next() {
@@ -35,6 +50,7 @@ pub fn flags(arguments: Vec<String>) -> Result<Vec<(String, String)>> {
             ),
         });
     }
+    flags.retain(|(name, _): &(String, String)| !LOGGING.contains(&&name[..]));
     Ok(flags)
 }
 

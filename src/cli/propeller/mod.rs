@@ -53,7 +53,7 @@ pub(super) fn create_llvm_prof(arguments: Arguments) -> Result<layout::Arguments
                 ("format", "propeller") => is_propeller = true,
                 ("binary", _) => layout.job.inputs.binary = value.clone().into(),
                 ("profile", _) => layout.job.inputs.recordings = recordings(&value, ';')?,
-                ("profiler", "perf" | "perf_spe") | ("alsologtostderr", _) => {}
+                ("profiler", "perf" | "perf_spe") | ("propeller_cfg_dump_dir", "") => {}
                 ("out" | "gcov", _) => layout.clusters = Some(value.clone().into()),
                 ("propeller_symorder", _) => layout.order = Some(value.clone().into()),
                 ("propeller_split_only", _) => layout.job.switches.no_block_order = switch(&value)?,
@@ -92,7 +92,7 @@ pub(super) fn generate_propeller_profiles(arguments: Arguments) -> Result<layout
                 ("cc_profile", _) => layout.clusters = Some(value.clone().into()),
                 ("ld_profile", _) => layout.order = Some(value.clone().into()),
                 ("use_ml" | "log_decisions", _) if !switch(&value)? => {}
-                ("alsologtostderr", _) => {}
+                ("training_log", "") => {}
                 ("propeller_options", _) => {
                     for (option, value) in text_proto::fields(&value)? {
                         set(&mut layout, &option, &value).context(option)?;

@@ -171,7 +171,8 @@ impl<'a> Owners<'a> {
 
 #[inline(never)]
 fn target_with_id(targets: &Targets, id: &[u8]) -> Option<usize> {
-    let id = BuildId(hex::decode(id).ok()?);
+    // simpleperf writes it with `0x`.
+    let id = BuildId(hex::decode(id.strip_prefix(b"0x").or(id.strip_prefix(b"0X")).unwrap_or(id)).ok()?);
     targets.binaries().position(|binary| binary.build_id().is_some_and(|own| own.matches(&id)))
 }
 
