@@ -48,6 +48,8 @@ fn has_hidden_effects(instruction: &Instruction) -> bool {
         || instruction.is_save_restore_instruction()
         || instruction.rflags_modified() & RflagsBits::DF != 0
         || matches!(instruction.mnemonic(), Ldmxcsr | Vldmxcsr | Wrfsbase | Wrgsbase | Wrpkru | Clzero)
+        // Some processors that lack these ignore their prefix, and run them as `rdpkru` and `wrpkru`.
+        || matches!(instruction.mnemonic(), Clui | Stui)
         // With a bit number in a register, these reach beyond their memory operand.
         || matches!(instruction.mnemonic(), Bts | Btr | Btc)
 }
