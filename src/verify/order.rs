@@ -24,7 +24,7 @@ pub fn in_place<'a>(subject: &Subject<'a>, order: &OrderFile) -> Placement<'a> {
     let mut ends: FxHashMap<_, Vec<LinkAddress>> = FxHashMap::default();
     let (mut placed, mut total) = (FxHashSet::default(), 0);
     let (mut last_in_range, mut first_inversion) = (FxHashMap::default(), None);
-    for name in &order.symbols {
+    for name in order.symbols.iter().filter(|name| !is_static_initializer(name)) {
         // An alias, or a function that was folded into its twin, has been placed already.
         let namesakes = Vec::from_iter(subject.named(name).filter(|symbol| placed.insert(symbol.address)));
         let Some(first) = namesakes.first() else { continue };
@@ -45,6 +45,11 @@ pub fn in_place<'a>(subject: &Subject<'a>, order: &OrderFile) -> Placement<'a> {
         }
     }
     Placement { in_order: Share { held: ends.values().map(Vec::len).sum(), total }, first_inversion }
+}
+
+/// Those of one object share the section `.text.startup`, so no linker can place one by itself.
+fn is_static_initializer(name: &[u8]) -> bool {
+    name.starts_with(b"_GLOBAL__sub_I_") || name.starts_with(b"__cxx_global_var_init")
 }
 
 /// The kernel's script keeps cold parts, hot code, the scheduler and more apart, between symbols such as `__sched_text_start`.
